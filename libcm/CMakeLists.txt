@@ -1,0 +1,10 @@
+# Everything, private headers included, for the tools and the tests. Each area lists its own files.
+add_library(cm_internal STATIC)
+target_include_directories(cm_internal PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(cm_internal SYSTEM PUBLIC ${ASIO_INCLUDE_DIR})
+target_link_libraries(cm_internal PUBLIC PkgConfig::RDMA fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+set_target_properties(cm_internal PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
+foreach(area core device node provider traffic probe diagnosis run report)
+  add_subdirectory(${area})
+endforeach()

@@ -1,0 +1,25 @@
+#include "core/result.hpp"
+
+namespace cm {
+
+std::string_view name_of(Verdict verdict) {
+  constexpr std::string_view names[] = {"pass", "fail", "unsupported", "error"};
+  return names[static_cast<int>(verdict)];
+}
+
+std::string_view name_of(FlowKind kind) {
+  constexpr std::string_view names[] = {"multicast", "ud", "rc"};
+  return names[static_cast<int>(kind)];
+}
+
+Verdict verdict_of(std::span<const Finding> findings) {
+  const Finding* finding = first_error(findings);
+  if (finding == nullptr) return Verdict::Pass;
+  const std::string& name = finding->cause;
+  if (name == cause::unsupported) return Verdict::Unsupported;
+  const bool could_not_run =
+      name == cause::bad_argument || name == cause::interrupted || name == cause::system_error;
+  return could_not_run ? Verdict::Error : Verdict::Fail;
+}
+
+}  // namespace cm

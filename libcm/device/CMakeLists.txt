@@ -1,0 +1,5 @@
+target_sources(cm_internal PRIVATE
+  inline_size.cpp
+  interfaces.cpp
+  inventory.cpp
+)

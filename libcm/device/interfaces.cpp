@@ -1,0 +1,93 @@
+#include "device/interfaces.hpp"
+
+#include <fmt/core.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netdb.h>
+
+#include <algorithm>
+#include <bit>
+#include <climits>
+
+#include "core/owned.hpp"
+
+namespace cm {
+namespace {
+
+unsigned prefix_length(const sockaddr* netmask) {
+  const auto mask = Address::from_sockaddr(netmask);
+  if (!mask) return 0;
+  const auto bytes = std::span(mask->gid().bytes).last(mask->family() == Address::Family::Ipv4 ? 4 : 16);
+  unsigned length = 0;
+  for (const std::uint8_t byte : bytes) length += std::popcount(byte);
+  return length;
+}
+
+}  // namespace
+
+std::vector<InterfaceAddress> list_interface_addresses() {
+  ifaddrs* first = nullptr;
+  check_call(getifaddrs(&first), "getifaddrs");
+  const Owned<ifaddrs, freeifaddrs> list(first);
+  std::vector<InterfaceAddress> addresses;
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    const auto address = Address::from_sockaddr(entry->ifa_addr);
+    if (!address) continue;
+    // An alias is listed as "eth0:1".
+    const std::string label = entry->ifa_name;
+    addresses.push_back({label.substr(0, label.find(':')), *address, prefix_length(entry->ifa_netmask),
+                         (entry->ifa_flags & IFF_UP) != 0});
+  }
+  return addresses;
+}
+
+std::optional<InterfaceAddress> find_interface(const Address& address) {
+  std::optional<InterfaceAddress> found;
+  for (const InterfaceAddress& entry : list_interface_addresses()) {
+    if (entry.address == address) return entry;
+    // All of 127.0.0.0/8 is local, though only one address of it is listed.
+    if (address.is_loopback() && entry.address.is_loopback() && entry.address.family() == address.family()) {
+      found = {entry.netdev, address, entry.prefix_length, entry.up};
+    }
+  }
+  return found;
+}
+
+std::optional<Address> route_source(const Address& destination) {
+  const Descriptor probe(socket(destination.socket_family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sockaddr_storage storage = destination.to_sockaddr(9);
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t length = destination.sockaddr_length();
+  if (!probe || connect(probe.get(), address, length) != 0 ||
+      getsockname(probe.get(), address, &length) != 0) {
+    return std::nullopt;
+  }
+  return Address::from_sockaddr(address);
+}
+
+std::vector<Address> resolve_name(const std::string& name) {
+  if (const auto numeric = Address::parse(name)) return {*numeric};
+  const addrinfo hints{.ai_socktype = SOCK_DGRAM};
+  addrinfo* first = nullptr;
+  if (const int problem = getaddrinfo(name.c_str(), nullptr, &hints, &first); problem != 0) {
+    fail(error(cause::bad_argument, fmt::format("Cannot resolve \"{}\": {}.", name, gai_strerror(problem)),
+               "Check the spelling, or give a numeric address.")
+             .with("getaddrinfo_error", gai_strerror(problem)));
+  }
+  const Owned<addrinfo, freeaddrinfo> list(first);
+  std::vector<Address> addresses;
+  for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
+    if (const auto address = Address::from_sockaddr(entry->ai_addr)) addresses.push_back(*address);
+  }
+  std::stable_partition(addresses.begin(), addresses.end(),
+                        [](const Address& address) { return address.family() == Address::Family::Ipv4; });
+  return addresses;
+}
+
+std::string host_name() {
+  char name[HOST_NAME_MAX + 1] = "";
+  check_call(gethostname(name, sizeof name), "gethostname");
+  return name;
+}
+
+}  // namespace cm

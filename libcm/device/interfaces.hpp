@@ -1,0 +1,30 @@
+// This host's IP interfaces, names and routes, as the socket API shows them.
+#pragma once
+
+#include <vector>
+
+#include "core/address.hpp"
+
+namespace cm {
+
+struct InterfaceAddress {
+  std::string netdev;
+  Address address;
+  unsigned prefix_length = 0;
+  bool up = false;
+};
+
+std::vector<InterfaceAddress> list_interface_addresses();
+
+std::optional<InterfaceAddress> find_interface(const Address& address);
+
+/// The local address that the kernel would send to `destination` from. Sends nothing.
+std::optional<Address> route_source(const Address& destination);
+
+/// The addresses of a name or numeric address, IPv4 first. May block on the name server.
+/// Throws `bad_argument` if there is none.
+std::vector<Address> resolve_name(const std::string& name);
+
+std::string host_name();
+
+}  // namespace cm

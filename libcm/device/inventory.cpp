@@ -1,0 +1,177 @@
+#include "device/inventory.hpp"
+
+#include <endian.h>
+#include <fmt/core.h>
+#include <net/if.h>
+
+#include <algorithm>
+
+#include "core/mtu.hpp"
+#include "core/text.hpp"
+
+namespace cm {
+namespace {
+
+class DeviceList {
+ public:
+  // With no RDMA support in the kernel the list is null, which is just a host without devices.
+  DeviceList() : list_(ibv_get_device_list(&count_)) {}
+  std::span<ibv_device*> devices() const {
+    return {list_.get(), list_ ? static_cast<std::size_t>(count_) : 0};
+  }
+
+ private:
+  int count_ = 0;
+  Owned<ibv_device*, ibv_free_device_list> list_;
+};
+
+PortState state_of(ibv_port_state state) {
+  switch (state) {
+    case IBV_PORT_INIT: return PortState::Init;
+    case IBV_PORT_ARMED: return PortState::Armed;
+    case IBV_PORT_ACTIVE:
+    case IBV_PORT_ACTIVE_DEFER: return PortState::Active;
+    default: return PortState::Down;
+  }
+}
+
+std::vector<GidEntry> query_gids(ibv_context* context, std::uint8_t number, int table_length) {
+  std::vector<GidEntry> gids;
+  for (int index = 0; index < table_length; ++index) {
+    ibv_gid_entry entry{};
+    const int result = ibv_query_gid_ex(context, number, index, &entry, 0);
+    if (result == ENODATA) continue;  // A hole: later slots may be filled.
+    check_call(result, "ibv_query_gid_ex");
+    char netdev[IF_NAMESIZE] = "";
+    if (entry.ndev_ifindex != 0) if_indextoname(entry.ndev_ifindex, netdev);
+    const GidType type = entry.gid_type == IBV_GID_TYPE_ROCE_V2   ? GidType::RoceV2
+                         : entry.gid_type == IBV_GID_TYPE_ROCE_V1 ? GidType::RoceV1
+                                                                  : GidType::InfiniBand;
+    // InfiniBand fills unused slots with the subnet prefix and no GUID.
+    if (type == GidType::InfiniBand && index > 0 && entry.gid.global.interface_id == 0) continue;
+    gids.push_back({static_cast<std::uint32_t>(index), Gid::from_bytes(entry.gid.raw), type, netdev});
+  }
+  return gids;
+}
+
+std::vector<Pkey> query_pkeys(ibv_context* context, std::uint8_t number, int table_length) {
+  std::vector<Pkey> pkeys;
+  for (int index = 0; index < table_length; ++index) {
+    __be16 value = 0;
+    check_call(ibv_query_pkey(context, number, index, &value), "ibv_query_pkey");
+    pkeys.push_back({be16toh(value)});
+  }
+  return pkeys;
+}
+
+Abilities abilities_of(Transport transport, const ibv_device_attr_ex& device) {
+  // iWARP drivers report atomics and read SGEs that the protocol does not carry.
+  const bool ib = transport != Transport::Iwarp;
+  const ibv_device_attr& basic = device.orig_attr;
+  const bool atomics = ib && basic.atomic_cap != IBV_ATOMIC_NONE;
+  constexpr std::uint32_t send_and_receive = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV;
+  const bool paging = (device.odp_caps.general_caps & IBV_ODP_SUPPORT) != 0 &&
+                      (device.odp_caps.per_transport_caps.rc_odp_caps & send_and_receive) == send_and_receive;
+  return {
+      .ud = ib,
+      .rc = true,
+      .multicast = ib && basic.max_mcast_grp > 0,
+      .ib_extensions = ib,
+      .immediate_data = ib,
+      .fetch_and_add = atomics,
+      .compare_and_swap = atomics,
+      .rdma_read = basic.max_qp_rd_atom > 0,
+      .max_sge_per_read = ib ? static_cast<std::uint32_t>(basic.max_sge_rd) : 1,
+      .on_demand_paging = paging,
+      .implicit_on_demand_paging = paging && (device.odp_caps.general_caps & IBV_ODP_SUPPORT_IMPLICIT) != 0,
+      .completion_timestamps = device.completion_timestamp_mask != 0,
+      .device_memory = device.max_dm_size != 0,
+  };
+}
+
+ibv_device_attr_ex query_device(ibv_context* context) {
+  ibv_device_attr_ex device{};
+  check_call(ibv_query_device_ex(context, nullptr, &device), "ibv_query_device_ex");
+  return device;
+}
+
+}  // namespace
+
+std::vector<std::string> list_devices() {
+  std::vector<std::string> names;
+  const DeviceList list;
+  for (ibv_device* device : list.devices()) names.emplace_back(ibv_get_device_name(device));
+  return names;
+}
+
+DeviceContext open_device(const std::string& name) {
+  const DeviceList list;
+  for (ibv_device* device : list.devices()) {
+    if (name == ibv_get_device_name(device)) {
+      return DeviceContext(created(ibv_open_device(device), "ibv_open_device"));
+    }
+  }
+  const std::vector<std::string> others = list_devices();
+  if (others.empty()) fail(no_devices());
+  fail(error(cause::no_device, fmt::format("IB device {} not found.", name),
+             fmt::format("Choose from: {}.", list_of(others, 16))));
+}
+
+Port query_port(ibv_context* context, std::uint8_t number) {
+  const ibv_device_attr_ex device = query_device(context);
+  const ibv_device_attr& basic = device.orig_attr;
+  Port port{.device = ibv_get_device_name(context->device), .number = number};
+  if (number < 1 || number > basic.phys_port_cnt) {
+    fail(error(
+        cause::bad_argument,
+        fmt::format("{} has {}, and no port {}.", port.device, count_of(basic.phys_port_cnt, "port"), number),
+        "Ports count from 1; `fabcheck info` lists them."));
+  }
+  ibv_port_attr attributes{};
+  check_call(ibv_query_port(context, number, &attributes), "ibv_query_port");
+  port.transport = context->device->transport_type == IBV_TRANSPORT_IWARP ? Transport::Iwarp
+                   : attributes.link_layer == IBV_LINK_LAYER_ETHERNET     ? Transport::Roce
+                                                                          : Transport::InfiniBand;
+  port.state = state_of(attributes.state);
+  port.node_guid = be64toh(basic.node_guid);
+  port.vendor_id = basic.vendor_id;
+  port.part_id = basic.vendor_part_id;
+  port.lid = attributes.lid;
+  port.active_mtu = mtu_bytes(attributes.active_mtu);
+  port.max_mtu = mtu_bytes(attributes.max_mtu);
+  port.gids = query_gids(context, number, attributes.gid_tbl_len);
+  // The port's own length, not the device's max_pkeys: soft-RoCE gives 1 and 64.
+  if (port.transport != Transport::Iwarp) port.pkeys = query_pkeys(context, number, attributes.pkey_tbl_len);
+  port.abilities = abilities_of(port.transport, device);
+  port.limits = {.queue_depth = static_cast<std::uint32_t>(std::min(basic.max_qp_wr, basic.max_cqe)),
+                 .scatter_entries = static_cast<std::uint32_t>(basic.max_sge),
+                 .groups = static_cast<std::uint32_t>(basic.max_mcast_grp),
+                 .qps_per_group = static_cast<std::uint32_t>(basic.max_mcast_qp_attach),
+                 .message_size = attributes.max_msg_sz,
+                 .device_memory = device.max_dm_size};
+  return port;
+}
+
+std::vector<Port> list_ports(Findings& problems) {
+  std::vector<Port> ports;
+  for (const std::string& name : list_devices()) {
+    try {
+      const DeviceContext context = open_device(name);
+      const unsigned count = query_device(context.get()).orig_attr.phys_port_cnt;
+      for (unsigned number = 1; number <= count; ++number) {
+        ports.push_back(query_port(context.get(), static_cast<std::uint8_t>(number)));
+      }
+    } catch (const Failure& failure) {
+      problems.push_back(failure.finding());
+      problems.back().message = fmt::format("{}: {}", name, failure.what());
+    }
+  }
+  return ports;
+}
+
+Finding no_devices() {
+  return error(cause::no_device, "No RDMA devices were detected.",
+               "Run `fabcheck doctor` to see why; `--provider ip` tests the network without one.");
+}
+
+}  // namespace cm

@@ -1,0 +1,3 @@
+target_sources(cm_internal PRIVATE
+
+)

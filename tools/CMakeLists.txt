@@ -1,0 +1,12 @@
+add_library(tools_common STATIC
+  common/command_line.cpp
+  common/console.cpp
+)
+target_include_directories(tools_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tools_common PUBLIC cm_internal PRIVATE CLI11::CLI11)
+set_property(SOURCE common/command_line.cpp PROPERTY COMPILE_DEFINITIONS CMKIT_VERSION="${PROJECT_VERSION}")
+
+add_executable(fabcheck
+  fabcheck/main.cpp
+)
+target_link_libraries(fabcheck PRIVATE tools_common)

@@ -1,0 +1,43 @@
+// A tool's output: each line as it happens, and a failure if it could not be written.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace tools {
+
+class Console {
+ public:
+  /// With `json`, stdout is kept for the document and text for people goes to stderr.
+  Console(std::string tool, bool json);
+
+  const std::string& tool() const { return tool_; }
+  bool wants_json() const { return json_; }
+
+  /// One line for people. Control characters in it are escaped.
+  void line(std::string_view text);
+  /// The same, always on stderr.
+  void error_line(std::string_view text);
+  /// Whole lines from a report, which has escaped what it quotes.
+  void lines(std::string_view text);
+  /// The result itself, on stdout as it is.
+  void document(std::string_view text);
+  /// A line that the next output replaces. Shown only when stderr is a terminal.
+  void progress(std::string_view text);
+  bool shows_progress() const { return terminal_; }
+
+  /// False, after saying why on stderr, if some output was lost to a closed pipe or a full disk.
+  bool finish();
+
+ private:
+  void write(int descriptor, std::string_view text);
+  void clear_progress();
+
+  std::string tool_;
+  bool json_;
+  bool terminal_;
+  bool progress_shown_ = false;
+  int write_error_ = 0;
+};
+
+}  // namespace tools
