@@ -1,0 +1,76 @@
+# shellcheck shell=bash disable=SC2016,SC2034  # single-quoted commands expand in the guest
+# The lab and its harness, tried with stock programs only.
+
+test_status_and_both_streams_come_back() {
+  run_on 2 command 7 'hostname; printf "no newline" >&2; exit 7'
+  expect_equal "$(<command.out)" node2
+  expect_equal "$(<command.err)" "no newline"
+}
+
+test_rebuilt_program_is_first_on_path_for_any_user() {
+  export CMKIT_BIN="$PWD/private bin"
+  mkdir -m 700 "$CMKIT_BIN"
+  local version
+  for version in one two; do
+    printf '#!/bin/sh\necho %s\n' "$version" >"$CMKIT_BIN/mckey"
+    chmod 700 "$CMKIT_BIN/mckey"
+    expect_equal "$(on 1 "$AS_NOBODY mckey")" "$version"
+  done
+}
+
+test_signals_reach_the_command() {
+  start_on 1 sleeper 'echo started; exec sleep 100'
+  await sleeper started
+  signal sleeper INT
+  finish sleeper 130
+}
+
+test_command_dies_with_its_client() {
+  start_on 1 sleeper 'sleep 100'
+  local pid
+  pid=$(guest_pid sleeper)
+  signal_locally sleeper KILL
+  eventually on 1 "[[ ! -e /proc/$pid ]]"
+}
+
+test_faults_heal_independently() {
+  inject duplicate reorder jumbo host_mtu
+  heal duplicate host_mtu
+  run_on 2 settings 0 'tc qdisc show dev eth0; ip link show eth0'
+  expect_out settings 'reorder 50%'
+  refute_out settings duplicate
+  expect_out settings 'mtu 9000'
+}
+
+test_stock_multicast_gets_through() {
+  start_on 2 receiver 'stdbuf -oL /usr/bin/mckey -m 239.1.1.1 -b 198.18.0.2'
+  await receiver joined
+  run_on 1 sender 0 "$LINGER /usr/bin/mckey -m 239.1.1.1 -b 198.18.0.1 -s"
+  finish receiver
+  expect_out receiver 'test complete'
+}
+
+# What a fault can change, in the guests and on the switch.
+describe_lab() {
+  local guest
+  for guest in 1 2; do
+    on "$guest" 'rdma link; ip -brief address; ip route; tc qdisc show dev eth0; ls /etc/libibverbs.d
+      stat -c "%a %n" /dev/infiniband/*; grep . /sys/class/net/*/mtu
+      grep -sv 0000:0000:0000:0000:0000:0000:0000:0000 /sys/class/infiniband/*/ports/1/gids/[0-7]; true'
+  done
+  lab switch sh -c 'nft list ruleset; cat /sys/class/net/p2/mtu /sys/class/net/p2/brport/multicast_flood'
+}
+
+lab_differs_from() { [[ $(describe_lab) != "$1" ]]; }
+
+long_every_fault_changes_the_lab_and_heals() {
+  local healthy fault patience=10
+  healthy=$(describe_lab)
+  for fault in $(lab faults | cut -d' ' -f1); do
+    echo "$fault"
+    inject "$fault"
+    eventually lab_differs_from "$healthy"
+    heal "$fault"
+    diff <(echo "$healthy") <(describe_lab)
+  done
+}
