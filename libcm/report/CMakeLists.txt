@@ -1,2 +1,4 @@
 target_sources(cm_internal PRIVATE
+  json.cpp
+  text.cpp
 )

@@ -1,0 +1,105 @@
+// The name that each member has in JSON, stated once for the writer and the reader.
+#pragma once
+
+#include <type_traits>
+
+#include "core/result.hpp"
+
+namespace cm {
+
+template <class Record, class Wanted>
+concept RecordOf = std::same_as<std::remove_const_t<Record>, Wanted>;
+
+// `field.required` is for what a record means nothing without; `field.always` is written even when empty.
+
+void each_field(RecordOf<RoundTrips> auto& trips, auto& field) {
+  field.required("p50", trips.p50);
+  field("p90", trips.p90);
+  field.required("p99", trips.p99);
+  field("p99_9", trips.p99_9);
+  field("p99_99", trips.p99_99);
+  field.required("max", trips.max);
+  field("samples", trips.samples);
+}
+
+void each_field(RecordOf<Outage> auto& outage, auto& field) {
+  field.required("start_seconds", outage.start_seconds);
+  field.required("length_seconds", outage.length_seconds);
+  field("lost", outage.lost);
+}
+
+void each_field(RecordOf<Flow> auto& flow, auto& field) {
+  field.required("kind", flow.kind);
+  field("from", flow.from);
+  field("to", flow.to);
+  field("group", flow.group);
+  field("pkey", flow.pkey);
+  field("tos", flow.tos);
+  field("flow_label", flow.flow_label);
+  field("size", flow.size);
+  field("sent", flow.sent);
+  field("received", flow.received);
+  field("lost", flow.lost);
+  field("duplicated", flow.duplicated);
+  field("reordered", flow.reordered);
+  field("corrupt", flow.corrupt);
+  field("unverified", flow.unverified);
+  field("lost_in_receiver", flow.lost_in_receiver);
+  field("sent_before_join", flow.sent_before_join);
+  field("retransmissions", flow.retransmissions);
+  field("seconds", flow.seconds);
+  field("messages_per_second", flow.messages_per_second);
+  field("join_ms", flow.join_ms);
+  field("rtt_us", flow.rtt_us);
+  field("path_mtu", flow.path_mtu);
+  field("outages", flow.outages);
+}
+
+void each_field(RecordOf<Endpoint> auto& endpoint, auto& field) {
+  field("name", endpoint.name);
+  field("host", endpoint.host);
+  field("device", endpoint.device);
+  field("port", endpoint.port);
+  field("transport", endpoint.transport);
+  field("address", endpoint.address);
+  field("gid", endpoint.gid);
+  field("gid_index", endpoint.gid_index);
+  field("lid", endpoint.lid);
+  field("pkey", endpoint.pkey);
+  field("pkeys", endpoint.pkeys);
+  field("active_mtu", endpoint.active_mtu);
+  field("inline_size", endpoint.inline_size);
+  field("labels", endpoint.labels);
+}
+
+void each_field(RecordOf<Coverage> auto& coverage, auto& field) {
+  field.required("planned", coverage.planned);
+  field.required("tested", coverage.tested);
+  field.required("listed", coverage.listed);
+}
+
+void each_field(RecordOf<Finding> auto& finding, auto& field) {
+  field.required("cause", finding.cause);
+  field("severity", finding.severity);
+  field("confidence", finding.confidence);
+  field.always("hosts", finding.hosts);
+  field.always("message", finding.message);
+  field.always("evidence", finding.evidence);
+  field.always("fix", finding.fix);
+}
+
+void each_field(RecordOf<RunResult> auto& run, auto& field) {
+  field.always("tool", run.tool);
+  field("provider", run.provider);
+  field("role", run.role);
+  field.required("result", run.verdict);
+  field("return_status", run.return_status);
+  field("started", run.started);
+  field("seconds", run.seconds);
+  field.always("endpoints", run.endpoints);
+  field("coverage", run.coverage);
+  field.always("flows", run.flows);
+  field.always("findings", run.findings);
+}
+
+}  // namespace cm
