@@ -102,9 +102,7 @@ inject_gid_holes() {
     for net in 7 8 0; do ip address add 198.18.$net.2/24 dev eth0; sleep 0.1; done
     for net in 7 8; do ip address delete 198.18.$net.2/24 dev eth0; done; sleep 0.1'
 }
-heal_gid_holes() {
-  on 2 'ip address delete 198.18.0.2/24 dev eth0; sleep 0.1; ip address add 198.18.0.2/24 dev eth0 && sleep 0.1'
-}
+heal_gid_holes() { restore_gids; }
 
 fault no_ucm "/dev/infiniband/rdma_cm is missing on host 2"
 inject_no_ucm() { on 2 'mv /dev/infiniband/rdma_cm /dev/rdma_cm.away'; }
@@ -155,7 +153,7 @@ inject_vlan() {
   on_each 'ip link add link eth0 name eth0.100 type vlan id 100 && ip address add 198.18.100.$i/24 dev eth0.100 &&
     if (($(</sys/class/net/eth0/flags) & 1)); then ip link set eth0.100 up; fi'
 }
-heal_vlan() { on_each 'ip link delete eth0.100'; }
+heal_vlan() { on_each 'ip link delete eth0.100' && { ((guest_count < 2)) || restore_gids; }; }
 
 fault siw "not a fault: every host has iWARP (siw0, no UD) in place of rxe0"
 inject_siw() { for_each_guest apply_device; }
@@ -227,10 +225,20 @@ apply_device() {
   if (($1 == 2)) && [[ $type == rxe ]] && is_active gid_holes; then inject_gid_holes; fi
 }
 
+# Puts host 2's addresses back in GID slots 1 and 2, if they have moved and no fault wants them elsewhere.
+restore_gids() {
+  if is_active gid_holes || is_active port_down || is_active link_flap; then return; fi
+  on 2 'cd /sys/class/infiniband/rxe0/ports/1/gids 2>/dev/null || exit 0
+    [[ $(<1) != *:c612:0002 || $(<2) != fd00:* ]] || exit 0
+    ip address delete 198.18.0.2/24 dev eth0; ip address delete fd00:18::2/64 dev eth0; sleep 0.1
+    ip address add 198.18.0.2/24 dev eth0 && sleep 0.1 && ip address add fd00:18::2/64 dev eth0 && sleep 0.1'
+}
+
 restore_link() {
   if is_active port_down; then return; fi
   on 2 'ip link set eth0 up && sleep 0.1 && ip address replace fd00:18::2/64 dev eth0 &&
     if [[ -e /sys/class/net/eth0.100 ]]; then ip link set eth0.100 up; fi'
+  restore_gids
   forget_neighbours
 }
 
@@ -278,7 +286,8 @@ heal() {
   require_fault "$1"
   is_active "$1" || return 0
   rm "$state/faults/$1"
-  change_fault heal "$1"
+  change_fault heal "$1" & # in the background, because `||` would turn off errexit inside it
+  wait $! || { : >"$state/faults/$1" && die "$1 did not heal; try again, or restart the lab"; }
 }
 
 list_faults() {

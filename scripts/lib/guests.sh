@@ -54,7 +54,10 @@ start_guest() {
   snapshots=$(readlink "$state/snapshots")
   # Hardening and self-tests only cost time here, and wide vector instructions are slow to emulate.
   local tuning='mitigations=off init_on_alloc=0 randomize_kstack_offset=off cryptomgr.notests audit=0'
-  tuning+=' security=none lsm=capability no_timer_check tsc=reliable nowatchdog'
+  tuning+=' lsm=capability no_timer_check tsc=reliable nowatchdog rodata=off'
+  [[ ${LAB_CPUS:-1} != 1 ]] || tuning+=' acpi=off' # only further processors need it
+  # QEMU reuses the code that it has translated only if a program loads at the same address again.
+  tuning+=' norandmaps'
   switch qemu-system-x86_64 -accel tcg -cpu Nehalem -m "${LAB_MEMORY:-768}" -smp "${LAB_CPUS:-1}" \
     -display none -nodefaults -no-reboot -daemonize -pidfile "$state/$i.pid" -serial "file:$state/$i.console" \
     -kernel "$kernel_dir/vmlinux" -initrd "$state/initrd" \

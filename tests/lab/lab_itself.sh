@@ -74,3 +74,14 @@ long_every_fault_changes_the_lab_and_heals() {
     diff <(echo "$healthy") <(describe_lab)
   done
 }
+
+long_faults_on_one_host_heal_in_either_order() {
+  local healthy faults=(gid_holes vlan port_down siw dev_perm no_ucm)
+  healthy=$(describe_lab)
+  inject "${faults[@]}"
+  heal "${faults[@]}"
+  diff <(echo "$healthy") <(describe_lab)
+  inject "${faults[@]}"
+  heal all # newest first
+  diff <(echo "$healthy") <(describe_lab)
+}
