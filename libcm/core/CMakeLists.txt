@@ -1,6 +1,7 @@
 target_sources(cm_internal PRIVATE
   address.cpp
   failure.cpp
+  host_list.cpp
   pkey.cpp
   port.cpp
   result.cpp

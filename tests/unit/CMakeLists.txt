@@ -1,5 +1,6 @@
 add_executable(unit_tests
   core_test.cpp
+  host_list_test.cpp
   json_test.cpp
 )
 target_link_libraries(unit_tests PRIVATE tools_common GTest::gtest_main)
