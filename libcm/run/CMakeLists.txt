@@ -1,4 +1,7 @@
 target_sources(cm_internal PRIVATE
   host_file.cpp
   whole_file.cpp
+  doctor.cpp
+  explain.cpp
+  subnet.cpp
 )

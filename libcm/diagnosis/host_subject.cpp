@@ -1,0 +1,90 @@
+#include "diagnosis/host_subject.hpp"
+
+#include "diagnosis/host.hpp"
+
+namespace cm {
+namespace {
+
+bool allows(const HostQuestion& question, const Port& port) {
+  return (question.device.empty() || port.device == question.device) &&
+         question.port.value_or(port.number) == port.number;
+}
+
+// The address with the highest rank above zero; of equals, the first.
+template <class Rank>
+const LocalAddress* best_address(const HostEvidence& evidence, const Rank& rank) {
+  const LocalAddress* best = nullptr;
+  unsigned highest = 0;
+  for (const LocalAddress& local : evidence.addresses) {
+    if (const unsigned own = rank(local); own > highest) {
+      highest = own;
+      best = &local;
+    }
+  }
+  return best;
+}
+
+const LocalAddress* routed_source(const Address& peer, const HostEvidence& evidence) {
+  const std::optional<Route>& route = evidence.route;
+  const LocalAddress* on_link = best_address(evidence, [&](const LocalAddress& local) {
+    if (local.address == peer) return 1000U;
+    if (!local.subnet_holds(peer) || local.is_link_local()) return 0U;
+    return 1 + local.prefix_length * 4 + (evidence.port_of(local) != nullptr ? 2 : 0) + (local.up ? 1 : 0);
+  });
+  // A down interface loses its routes, and then the default route takes its traffic elsewhere.
+  if (!route || route->local || (route->gateway && on_link != nullptr && !on_link->up)) return on_link;
+  return best_address(evidence, [&](const LocalAddress& local) {
+    return (local.address == route->source ? 2U : 0U) +
+           (local.netdev == route->netdev && local.address.family() == peer.family() ? 1U : 0U);
+  });
+}
+
+}  // namespace
+
+bool names_source(const HostQuestion& question) {
+  return question.source && !question.source->is_any();
+}
+
+std::vector<const LocalAddress*> addresses_on(const Port& port, const HostEvidence& evidence) {
+  std::vector<const LocalAddress*> found;
+  for (const LocalAddress& local : evidence.addresses) {
+    if (!local.is_link_local() && evidence.port_of(local) == &port) found.push_back(&local);
+  }
+  return found;
+}
+
+const LocalAddress* chosen_source(const HostQuestion& question, const HostEvidence& evidence) {
+  if (names_source(question)) {
+    return best_address(evidence, [&](const LocalAddress& local) {
+      return local.address != question.source ? 0U : local.up ? 2U : 1U;
+    });
+  }
+  // Without the connection manager, the peer's address only carries the exchange over TCP.
+  if (question.device.empty() || !question.peer || !question.needs_cm) return nullptr;
+  return best_address(evidence, [&](const LocalAddress& local) {
+    const Port* port = evidence.port_of(local);
+    if (port == nullptr || !allows(question, *port) || local.address.family() != question.peer->family()) {
+      return 0U;
+    }
+    return local.subnet_holds(*question.peer) ? 2U : local.is_link_local() ? 0U : 1U;
+  });
+}
+
+Subject subject_of(const HostQuestion& question, const HostEvidence& evidence) {
+  Subject subject{chosen_source(question, evidence)};
+  if (!names_source(question) && question.device.empty() && question.peer) {
+    subject.local = routed_source(*question.peer, evidence);
+  }
+  const Port* carrier = subject.local != nullptr ? evidence.port_of(*subject.local) : nullptr;
+  for (const Port& port : evidence.ports) {
+    if (!allows(question, port)) continue;
+    const bool holds_gid = names_source(question) &&
+                           question.source->family() == Address::Family::InfiniBand &&
+                           port.find_gid(question.source->gid()) != nullptr;
+    if (&port == carrier || holds_gid) return {subject.local, {&port}};
+    subject.ports.push_back(&port);
+  }
+  return subject;
+}
+
+}  // namespace cm

@@ -1,0 +1,188 @@
+#include "probe/network.hpp"
+
+#include <fmt/core.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <netlink/msg.h>
+#include <netlink/route/link.h>
+#include <netlink/route/neighbour.h>
+#include <netlink/route/route.h>
+
+#include <thread>
+
+#include "core/owned.hpp"
+
+namespace cm {
+namespace {
+
+using Netlink = Owned<nl_sock, nl_socket_free>;
+using Cache = Owned<nl_cache, nl_cache_free>;
+
+void check_netlink(int result, std::string_view call) {
+  if (result >= 0) return;
+  fail(error(cause::system_error, fmt::format("{} failed: {}.", call, nl_geterror(result)),
+             "See that this process may open a netlink socket, as `ip link` does.")
+           .with("call", std::string(call)));
+}
+
+Netlink open_netlink() {
+  Netlink netlink(created(nl_socket_alloc(), "nl_socket_alloc"));
+  check_netlink(nl_connect(netlink.get(), NETLINK_ROUTE), "nl_connect");
+  return netlink;
+}
+
+template <class Object>
+std::vector<Object*> objects_in(const Cache& cache) {
+  std::vector<Object*> objects;
+  for (nl_object* next = nl_cache_get_first(cache.get()); next != nullptr; next = nl_cache_get_next(next)) {
+    objects.push_back(reinterpret_cast<Object*>(next));
+  }
+  return objects;
+}
+
+std::span<const std::uint8_t> bytes_of(const Address& address) {
+  return std::span(address.gid().bytes).last(address.family() == Address::Family::Ipv4 ? 4 : 16);
+}
+
+std::optional<Address> address_of(const nl_addr* address) {
+  const unsigned length = address != nullptr ? nl_addr_get_len(address) : 0;
+  if (length != 4 && length != 16) return std::nullopt;
+  const void* bytes = nl_addr_get_binary_addr(address);
+  return Address::from_gid(length == 4 ? Gid::from_ipv4(bytes) : Gid::from_bytes(bytes));
+}
+
+// An IPoIB link address is four bytes of flags and QP number, then a GID.
+std::optional<Gid> gid_in(const nl_addr* link_address) {
+  if (link_address == nullptr || nl_addr_get_len(link_address) != 20) return std::nullopt;
+  return Gid::from_bytes(static_cast<const std::uint8_t*>(nl_addr_get_binary_addr(link_address)) + 4);
+}
+
+Netdev netdev_of(rtnl_link* link, std::span<rtnl_link* const> links) {
+  const unsigned flags = rtnl_link_get_flags(link);
+  const char* kind = rtnl_link_get_type(link);
+  Netdev netdev{.name = rtnl_link_get_name(link),
+                .kind = kind != nullptr ? kind : "",
+                .up = (flags & IFF_UP) != 0,
+                .carrier = rtnl_link_get_carrier(link) != 0,
+                .resolves_neighbours = (flags & (IFF_NOARP | IFF_LOOPBACK | IFF_POINTOPOINT)) == 0,
+                .mtu = rtnl_link_get_mtu(link)};
+  // A veth's "link" is its far end, and an index in another namespace means nothing in this one.
+  std::int32_t other_namespace = 0;
+  const bool has_parent = netdev.kind != "veth" && rtnl_link_get_link_netnsid(link, &other_namespace) != 0;
+  for (rtnl_link* other : links) {
+    const bool parent = has_parent && rtnl_link_get_link(link) == rtnl_link_get_ifindex(other);
+    const bool member = rtnl_link_get_master(other) == rtnl_link_get_ifindex(link);
+    if (other != link && (parent || member)) netdev.lower.emplace_back(rtnl_link_get_name(other));
+  }
+  if (rtnl_link_get_arptype(link) == ARPHRD_INFINIBAND) {
+    netdev.ipoib_gid = gid_in(rtnl_link_get_addr(link));
+    if (const auto broadcast = gid_in(rtnl_link_get_broadcast(link))) {
+      netdev.ipoib_pkey = Pkey{static_cast<std::uint16_t>(broadcast->bytes[4] << 8 | broadcast->bytes[5])};
+    }
+  }
+  return netdev;
+}
+
+int read_route(nl_msg* message, void* result) {
+  rtnl_route* parsed = nullptr;
+  if (rtnl_route_parse(nlmsg_hdr(message), &parsed) < 0) return NL_SKIP;
+  const Owned<rtnl_route, rtnl_route_put> route(parsed);
+  rtnl_nexthop* hop = rtnl_route_nexthop_n(parsed, 0);
+  char netdev[IF_NAMESIZE] = "";
+  if (hop == nullptr || if_indextoname(rtnl_route_nh_get_ifindex(hop), netdev) == nullptr) return NL_SKIP;
+  nl_addr* gateway = rtnl_route_nh_get_gateway(hop);
+  *static_cast<std::optional<Route>*>(result) = {
+      .netdev = netdev,
+      .source = address_of(rtnl_route_get_pref_src(parsed)),
+      .gateway = address_of(gateway != nullptr ? gateway : rtnl_route_nh_get_via(hop)),
+      .local = rtnl_route_get_type(parsed) == RTN_LOCAL};
+  return NL_OK;
+}
+
+void provoke_resolution(const std::string& netdev, const Address& address) {
+  constexpr std::uint16_t discard_port = 9;
+  const Descriptor probe(socket(address.socket_family(), SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const sockaddr_storage target = address.to_sockaddr(discard_port);
+  // A failure of either call shows as a neighbour that the kernel never asked for.
+  setsockopt(probe.get(), SOL_SOCKET, SO_BINDTODEVICE, netdev.c_str(), static_cast<socklen_t>(netdev.size()));
+  sendto(probe.get(), "", 0, 0, reinterpret_cast<const sockaddr*>(&target), address.sockaddr_length());
+}
+
+struct NeighbourEntry {
+  int state = NUD_NONE;
+  std::optional<Gid> gid;
+
+  bool resolved() const { return (state & ~(NUD_INCOMPLETE | NUD_FAILED)) != 0; }
+};
+
+NeighbourEntry read_neighbour(const Netlink& netlink, unsigned netdev_index, const Address& address) {
+  nl_cache* filled = nullptr;
+  check_netlink(rtnl_neigh_alloc_cache(netlink.get(), &filled), "rtnl_neigh_alloc_cache");
+  const Cache cache(filled);
+  for (rtnl_neigh* entry : objects_in<rtnl_neigh>(cache)) {
+    if (rtnl_neigh_get_ifindex(entry) == static_cast<int>(netdev_index) &&
+        address_of(rtnl_neigh_get_dst(entry)) == address) {
+      return {std::max(rtnl_neigh_get_state(entry), 0), gid_in(rtnl_neigh_get_lladdr(entry))};
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<Netdev> list_netdevs() {
+  nl_cache* filled = nullptr;
+  check_netlink(rtnl_link_alloc_cache(open_netlink().get(), AF_UNSPEC, &filled), "rtnl_link_alloc_cache");
+  const Cache cache(filled);
+  const std::vector<rtnl_link*> links = objects_in<rtnl_link>(cache);
+  std::vector<Netdev> netdevs;
+  netdevs.reserve(links.size());
+  for (rtnl_link* link : links) netdevs.push_back(netdev_of(link, links));
+  return netdevs;
+}
+
+std::optional<Route> find_route(const Address& destination, const std::optional<Address>& source) {
+  const Owned<nl_msg, nlmsg_free> request(created(nlmsg_alloc_simple(RTM_GETROUTE, 0), "nlmsg_alloc_simple"));
+  const auto bits = static_cast<std::uint8_t>(bytes_of(destination).size() * 8);
+  rtmsg header{.rtm_family = static_cast<std::uint8_t>(destination.socket_family()),
+               .rtm_dst_len = bits,
+               .rtm_src_len = source ? bits : std::uint8_t{0}};
+  check_netlink(nlmsg_append(request.get(), &header, sizeof header, NLMSG_ALIGNTO), "nlmsg_append");
+  const auto put = [&](int type, const Address& address) {
+    const auto bytes = bytes_of(address);
+    check_netlink(nla_put(request.get(), type, static_cast<int>(bytes.size()), bytes.data()), "nla_put");
+  };
+  put(RTA_DST, destination);
+  if (source) put(RTA_SRC, *source);
+  if (destination.gid().is_link_local()) {
+    const sockaddr_storage scoped = destination.to_sockaddr();
+    const std::uint32_t scope = reinterpret_cast<const sockaddr_in6&>(scoped).sin6_scope_id;
+    check_netlink(nla_put_u32(request.get(), RTA_OIF, scope), "nla_put_u32");
+  }
+
+  std::optional<Route> route;
+  const Netlink netlink = open_netlink();
+  nl_socket_disable_auto_ack(netlink.get());
+  nl_socket_modify_cb(netlink.get(), NL_CB_VALID, NL_CB_CUSTOM, read_route, &route);
+  check_netlink(nl_send_auto(netlink.get(), request.get()), "nl_send_auto");
+  nl_recvmsgs_default(netlink.get());  // The kernel answers "no route" with an error.
+  return route;
+}
+
+std::optional<Neighbour> find_neighbour(const std::string& netdev, const Address& address, Duration wait) {
+  const Netlink netlink = open_netlink();
+  const unsigned index = if_nametoindex(netdev.c_str());
+  const TimePoint deadline = Clock::now() + wait;
+  NeighbourEntry entry = read_neighbour(netlink, index, address);
+  if (!entry.resolved() && wait > Duration::zero()) {
+    provoke_resolution(netdev, address);
+    do {
+      std::this_thread::sleep_for(20ms);
+      entry = read_neighbour(netlink, index, address);
+    } while (entry.state == NUD_INCOMPLETE && Clock::now() < deadline);
+  }
+  if (entry.state == NUD_NONE) return std::nullopt;
+  return Neighbour{entry.resolved(), entry.gid};
+}
+
+}  // namespace cm

@@ -1,0 +1,45 @@
+// Links, routes and neighbours, as the kernel's routing netlink shows them.
+#pragma once
+
+#include <vector>
+
+#include "core/address.hpp"
+#include "core/pkey.hpp"
+#include "core/time.hpp"
+
+namespace cm {
+
+struct Netdev {
+  std::string name;
+  std::string kind;                ///< "vlan", "bond", "bridge", "veth"...; empty for a plain NIC.
+  std::vector<std::string> lower;  ///< What it sends through: its parent, or its members.
+  bool up = false;
+  bool carrier = false;
+  bool resolves_neighbours = true;
+  std::uint32_t mtu = 0;
+  std::optional<Gid> ipoib_gid;  ///< On IPoIB, the GID of its port.
+  std::optional<Pkey> ipoib_pkey;
+};
+
+struct Route {
+  std::string netdev;
+  std::optional<Address> source;
+  std::optional<Address> gateway;
+  bool local = false;  ///< The destination is on this host.
+};
+
+struct Neighbour {
+  bool answered = false;
+  std::optional<Gid> gid;  ///< On IPoIB.
+};
+
+std::vector<Netdev> list_netdevs();
+
+/// The route that the kernel would take, by its policy rules too, or nothing. Sends no packet.
+std::optional<Route> find_route(const Address& destination, const std::optional<Address>& source);
+
+/// What ARP or neighbour discovery knows of `address`, or nothing if the kernel never asked. With time to
+/// `wait`, an empty datagram to the discard port makes it ask.
+std::optional<Neighbour> find_neighbour(const std::string& netdev, const Address& address, Duration wait);
+
+}  // namespace cm

@@ -1,0 +1,102 @@
+#include "probe/rdma_stack.hpp"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <fstream>
+
+#include "core/owned.hpp"
+
+namespace cm {
+namespace {
+
+std::vector<std::string> paths_like(const std::string& pattern) {
+  glob_t found{};
+  const Owned<glob_t, globfree> owner(&found);
+  if (glob(pattern.c_str(), 0, nullptr, &found) != 0) return {};
+  return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
+}
+
+std::string last_part(const std::string& path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+std::string first_word(const std::string& path) {
+  std::string word;
+  std::ifstream(path) >> word;
+  return word;
+}
+
+bool exists(const char* path) {
+  return access(path, F_OK) == 0;
+}
+
+DeviceNode try_node(const std::string& name) {
+  DeviceNode node{"/dev/infiniband/" + name};
+  if (const Descriptor opened(open(node.path.c_str(), O_RDWR | O_CLOEXEC)); !opened) node.error = errno;
+  return node;
+}
+
+KernelDevice read_device(const std::string& path) {
+  KernelDevice device{last_part(path)};
+  for (const std::string& verbs : paths_like("/sys/class/infiniband_verbs/uverbs*")) {
+    if (first_word(verbs + "/ibdev") == device.name) device.node = try_node(last_part(verbs));
+  }
+  for (const std::string& file : paths_like(path + "/ports/*/gid_attrs/ndevs/0")) {
+    if (std::string netdev = first_word(file); !netdev.empty()) device.netdevs.push_back(std::move(netdev));
+  }
+  for (const std::string& netdev : paths_like(path + "/device/net/*")) {
+    device.netdevs.push_back(last_part(netdev));
+  }
+  return device;
+}
+
+std::vector<std::string> infiniband_adapters() {
+  std::vector<std::string> adapters;
+  for (const std::string& path : paths_like("/sys/bus/pci/devices/*")) {
+    // PCI has an InfiniBand class among the network controllers, and one among the serial buses.
+    const std::string kind = first_word(path + "/class");
+    if (kind.starts_with("0x0207") || kind.starts_with("0x0c06")) adapters.push_back(last_part(path));
+  }
+  return adapters;
+}
+
+bool may_lock_any_amount() {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
+  if (syscall(SYS_capget, &header, sets) != 0 || (sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK)) == 0) {
+    return false;
+  }
+  // The capability counts only in the first user namespace, which maps every id.
+  std::uint64_t inside = 0;
+  std::uint64_t outside = 0;
+  std::uint64_t mapped = UINT32_MAX;
+  std::ifstream("/proc/self/uid_map") >> inside >> outside >> mapped;
+  return mapped == UINT32_MAX;
+}
+
+}  // namespace
+
+RdmaStack read_rdma_stack() {
+  RdmaStack stack{.core_loaded = exists("/sys/class/infiniband"),
+                  .cm_loaded = exists("/sys/class/misc/rdma_cm"),
+                  .provider_files = paths_like("/etc/libibverbs.d/*"),
+                  .cm_node = try_node("rdma_cm")};
+  for (const std::string& path : paths_like("/sys/class/infiniband/*")) {
+    stack.devices.push_back(read_device(path));
+  }
+  if (stack.devices.empty()) stack.adapters = infiniband_adapters();
+  return stack;
+}
+
+std::optional<std::uint64_t> lockable_bytes() {
+  rlimit limit{};
+  check_call(getrlimit(RLIMIT_MEMLOCK, &limit), "getrlimit");
+  if (limit.rlim_cur == RLIM_INFINITY || may_lock_any_amount()) return std::nullopt;
+  return limit.rlim_cur;
+}
+
+}  // namespace cm

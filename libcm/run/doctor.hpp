@@ -1,0 +1,12 @@
+// Is this host ready for RDMA traffic, and to reach a peer?
+#pragma once
+
+#include "diagnosis/host.hpp"
+
+namespace cm {
+
+/// A broken host gives findings, not an exception. Sends no packet unless the peer is a unicast address, and
+/// asks an InfiniBand subnet manager only about a doubt that the host cannot settle.
+HostCheck examine_host(const HostQuestion& question);
+
+}  // namespace cm

@@ -1,0 +1,80 @@
+#include "run/subnet.hpp"
+
+#include <fmt/core.h>
+
+namespace cm {
+namespace {
+
+Finding could_not_ask(const std::string& topic, const std::string& reason, const std::string& fix) {
+  return warning(cause::subnet_query_failed,
+                 fmt::format("Could not ask the subnet manager {}. {}", topic, reason), fix);
+}
+
+// A zero MGID asks the administrator to choose one, so there is none to look up.
+bool names_group(const SubnetTarget& target) {
+  return target.group && !target.group->is_any();
+}
+
+Duration timeout_of(const SubnetTarget& target) {
+  return target.timeout > Duration::zero() ? target.timeout : SubnetTarget{}.timeout;
+}
+
+}  // namespace
+
+SubnetCheck examine_subnet(const SubnetQuestion& question) {
+  try {
+    SubnetEvidence evidence = gather_subnet(question);
+    Findings findings = diagnose_subnet(question, evidence);
+    return {std::move(evidence), std::move(findings)};
+  } catch (const Failure& failure) {
+    return {std::nullopt, {failure.finding()}};
+  }
+}
+
+Findings explain_refusal(const SubnetTarget& target) {
+  SubnetQuestion question{.device = target.device,
+                          .port = target.port,
+                          .partition = target.pkey,
+                          .ipoib_port_space = target.ipoib_port_space,
+                          .message_size = target.message_size,
+                          .timeout = timeout_of(target)};
+  if (names_group(target)) question.group = target.group;
+  if (target.peer) question.peer = SubnetPeer{.gid = *target.peer};
+  SubnetCheck check = examine_subnet(question);
+  if (!check.evidence) {
+    const Finding& reason = check.findings.front();
+    return {could_not_ask(target.peer ? "about the path" : "about the group", reason.message, reason.fix)};
+  }
+  Findings findings;
+  std::optional<Finding> unasked;
+  for (Finding& finding : check.findings) {
+    if (finding.cause != cause::subnet_query_failed) {
+      findings.push_back(std::move(finding));
+    } else if (!unasked) {
+      unasked = std::move(finding);
+      unasked->severity = Severity::Warning;
+    }
+  }
+  if (unasked) findings.push_back(std::move(*unasked));
+  return findings;
+}
+
+std::optional<std::uint32_t> query_group_mtu(const SubnetTarget& target, Findings& warnings) {
+  if (!names_group(target)) return std::nullopt;
+  const std::string topic = "for the MTU of group " + target.group->text();
+  try {
+    Management management(find_subnet_port(target.device, target.port), timeout_of(target));
+    const Answer<GroupRecord> answer =
+        management.group(mgid_of(*target.group, target.pkey, target.ipoib_port_space));
+    if (const GroupRecord* group = answer.first()) return group->mtu;
+    if (!answer.is_none()) {
+      add_once(warnings, could_not_ask(topic, fmt::format("The query failed: {}.", answer.problem),
+                                       "Run `fabcheck subnet` to see whether it answers."));
+    }
+  } catch (const Failure& failure) {
+    add_once(warnings, could_not_ask(topic, failure.what(), failure.finding().fix));
+  }
+  return std::nullopt;
+}
+
+}  // namespace cm
