@@ -185,7 +185,7 @@ ibv_wc_status send_datagram(Qp& from, const Send& send, std::vector<Qp*>& broken
     const auto members = device.attached.find(group);
     if (members == device.attached.end() || !device.is(from.device->spec.transport)) continue;
     for (Qp* to : members->second) {
-      if (to->port && to->port->joined.contains(group) && !(to == &from && blocks_own)) deliver(to);
+      if (to->port && to->port->joined.contains(group) && (to != &from || !blocks_own)) deliver(to);
     }
   }
   return IBV_WC_SUCCESS;

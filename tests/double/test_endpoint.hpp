@@ -114,7 +114,7 @@ class Endpoint {
     send_cq = ibv_create_cq(id->verbs, 2 * kDepth, nullptr, nullptr, 0);
     receive_cq = ibv_create_cq(id->verbs, 2 * kDepth, nullptr, completions, 0);
     require(pd && completions && send_cq && receive_cq, "allocating");
-    mr = ibv_reg_mr(pd, buffer_.data(), buffer_.size(), IBV_ACCESS_LOCAL_WRITE);
+    mr = ibv_reg_mr(pd, buffer_.data(), buffer_.size(), unsigned{IBV_ACCESS_LOCAL_WRITE});
     ibv_qp_init_attr request = qp_request();
     require(mr && rdma_create_qp(id, pd, &request) == 0, "rdma_create_qp");
   }
