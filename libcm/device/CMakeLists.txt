@@ -1,5 +1,8 @@
 target_sources(cm_internal PRIVATE
+  counters.cpp
+  gid_choice.cpp
   inline_size.cpp
   interfaces.cpp
   inventory.cpp
+  machine_limits.cpp
 )

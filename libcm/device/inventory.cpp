@@ -35,21 +35,23 @@ PortState state_of(ibv_port_state state) {
   }
 }
 
-std::vector<GidEntry> query_gids(ibv_context* context, std::uint8_t number, int table_length) {
+// One call for the whole device: a table has up to 1024 slots, most of them holes.
+std::vector<GidEntry> query_gids(ibv_context* context, std::uint8_t number, std::size_t device_slots) {
+  constexpr std::size_t most_in_one_call = 0xffff / sizeof(ibv_gid_entry);
+  std::vector<ibv_gid_entry> table(std::clamp<std::size_t>(device_slots, 1, most_in_one_call));
+  const ssize_t filled = ibv_query_gid_table(context, table.data(), table.size(), 0);
+  if (filled < 0) check_call(static_cast<int>(filled), "ibv_query_gid_table");
   std::vector<GidEntry> gids;
-  for (int index = 0; index < table_length; ++index) {
-    ibv_gid_entry entry{};
-    const int result = ibv_query_gid_ex(context, number, index, &entry, 0);
-    if (result == ENODATA) continue;  // A hole: later slots may be filled.
-    check_call(result, "ibv_query_gid_ex");
+  for (const ibv_gid_entry& entry : std::span(table).first(filled)) {
+    if (entry.port_num != number) continue;
     char netdev[IF_NAMESIZE] = "";
     if (entry.ndev_ifindex != 0) if_indextoname(entry.ndev_ifindex, netdev);
     const GidType type = entry.gid_type == IBV_GID_TYPE_ROCE_V2   ? GidType::RoceV2
                          : entry.gid_type == IBV_GID_TYPE_ROCE_V1 ? GidType::RoceV1
                                                                   : GidType::InfiniBand;
     // InfiniBand fills unused slots with the subnet prefix and no GUID.
-    if (type == GidType::InfiniBand && index > 0 && entry.gid.global.interface_id == 0) continue;
-    gids.push_back({static_cast<std::uint32_t>(index), Gid::from_bytes(entry.gid.raw), type, netdev});
+    if (type == GidType::InfiniBand && entry.gid_index > 0 && entry.gid.global.interface_id == 0) continue;
+    gids.push_back({entry.gid_index, Gid::from_bytes(entry.gid.raw), type, netdev});
   }
   return gids;
 }
@@ -139,7 +141,7 @@ Port query_port(ibv_context* context, std::uint8_t number) {
   port.lid = attributes.lid;
   port.active_mtu = mtu_bytes(attributes.active_mtu);
   port.max_mtu = mtu_bytes(attributes.max_mtu);
-  port.gids = query_gids(context, number, attributes.gid_tbl_len);
+  port.gids = query_gids(context, number, attributes.gid_tbl_len * basic.phys_port_cnt);
   // The port's own length, not the device's max_pkeys: soft-RoCE gives 1 and 64.
   if (port.transport != Transport::Iwarp) port.pkeys = query_pkeys(context, number, attributes.pkey_tbl_len);
   port.abilities = abilities_of(port.transport, device);

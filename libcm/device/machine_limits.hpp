@@ -1,0 +1,20 @@
+// What this process may use of the machine: locked memory, and the CPUs near a device.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace cm {
+
+/// Bytes that this process may register, or nothing when there is no limit.
+std::optional<std::uint64_t> lockable_bytes();
+
+/// The CPUs that this process may run on: those of the device's NUMA node, if it has one and any are allowed.
+std::vector<unsigned> cpus_near(const std::string& device);
+
+/// Keeps the calling thread on `cpu`.
+void pin_thread(unsigned cpu);
+
+}  // namespace cm

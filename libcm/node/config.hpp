@@ -1,0 +1,125 @@
+// What a node is asked to be, and what it finds when it looks.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "core/port.hpp"
+#include "core/time.hpp"
+#include "node/hello.hpp"
+
+namespace cm {
+
+enum class Role {
+  MulticastSender,
+  MulticastReceiver,
+  DatagramClient,
+  DatagramServer,
+  DatagramPort,  ///< A UD QP with no peer of its own, as the mesh uses.
+  ConnectedClient,
+  ConnectedServer,
+};
+
+constexpr bool is_multicast(Role role) {
+  return role == Role::MulticastSender || role == Role::MulticastReceiver;
+}
+constexpr bool is_connected(Role role) {
+  return role == Role::ConnectedClient || role == Role::ConnectedServer;
+}
+constexpr bool is_client(Role role) {
+  return role == Role::DatagramClient || role == Role::ConnectedClient;
+}
+constexpr bool is_server(Role role) {
+  return role == Role::DatagramServer || role == Role::ConnectedServer;
+}
+
+/// Where a QP, a group or a UDP socket can be reached.
+struct QueueAddress {
+  Gid gid;  ///< Zero on InfiniBand when no global route header is used.
+  std::uint16_t lid = 0;
+  std::uint32_t qpn = 0;  ///< The UDP port under `ip`.
+  std::uint32_t psn = 0;
+  std::uint8_t sl = 0;
+
+  /// The IP address or GID, else the LID.
+  std::string host_text() const;
+  auto operator<=>(const QueueAddress&) const = default;
+};
+
+struct PathOptions {
+  std::optional<std::uint8_t> tos;
+  std::optional<std::uint8_t> sl;
+  std::optional<std::uint8_t> hop_limit;
+};
+
+/// Hardware features that rc_pingpong's flags ask for.
+struct Features {
+  bool on_demand_paging = false;
+  bool implicit_on_demand_paging = false;
+  bool prefetch = false;
+  bool timestamps = false;
+  bool device_memory = false;
+  bool new_send_api = false;
+};
+
+/// Depths are upper bounds: the device's limits and the memlock limit may lower them.
+struct QueueOptions {
+  std::uint32_t send_depth = 128;
+  std::uint32_t receive_depth = 256;
+  std::uint32_t batch = 32;
+  std::uint32_t buffer_size = 0;  ///< The largest message to send or read whole. 0 is the port's MTU.
+  std::uint32_t sharers = 1;      ///< Nodes of this process that divide its memory between them.
+  std::optional<std::uint32_t> inline_size;
+  bool for_latency = false;  ///< The inline size defaults to the device's, not to 0.
+  Features features;
+};
+
+struct PathFacts {
+  std::shared_ptr<const Port> port;
+  std::optional<Address> source;
+  std::optional<GidEntry> gid;
+  std::optional<Pkey> pkey;
+  std::uint32_t path_mtu = 0;  ///< 0 when there is no path, or it is not known.
+  std::optional<std::uint32_t> group_mtu;
+  std::optional<Address> peer_address;
+  std::optional<Hello> peer;  ///< Set when the peer is one of ours.
+  // Known once the QP exists, and has joined or connected:
+  QueueAddress local;
+  QueueAddress remote;
+  std::vector<QueueAddress> groups;
+  std::optional<std::uint32_t> inline_size;
+
+  std::string local_name() const;
+  std::string peer_name() const;
+};
+
+struct NodeConfig {
+  Role role = Role::MulticastReceiver;
+  std::optional<Address> source;
+  std::string device;
+  std::optional<std::uint8_t> device_port;
+  std::optional<std::uint32_t> gid_index;
+  PkeyChoice pkey;
+  bool ipoib_port_space = false;
+
+  Address peer;
+  std::uint16_t port = 0;  ///< The CM's, TCP's or UDP's.
+  std::vector<Address> groups;
+  bool send_only = false;
+  bool block_loopback = false;
+
+  Plan plan;
+  PathOptions path;
+  QueueOptions queues;
+
+  Duration timeout = 5s;  ///< For each step, and for a whole recovery.
+  /// How long a client keeps trying a peer that is not listening yet. Zero is for ever; none is one try.
+  std::optional<Duration> patience;
+  /// Asks the subnet for the MTU of the first group, which the join does not tell.
+  std::function<std::optional<std::uint32_t>(const PathFacts&)> query_group_mtu;
+};
+
+/// What this node tells a peer of ours.
+Hello make_hello(const NodeConfig& config, const PathFacts& facts);
+
+}  // namespace cm

@@ -1,0 +1,112 @@
+#include "node/event_loop.hpp"
+
+#include <fcntl.h>
+
+#include <asio/executor_work_guard.hpp>
+#include <asio/io_context.hpp>
+#include <asio/posix/stream_descriptor.hpp>
+#include <asio/post.hpp>
+#include <asio/signal_set.hpp>
+#include <asio/steady_timer.hpp>
+
+#include "core/failure.hpp"
+
+namespace cm {
+
+struct EventLoop::Signals {
+  asio::signal_set set;
+};
+
+EventLoop::EventLoop() : owned_(std::make_unique<asio::io_context>(1)), context_(owned_.get()) {}
+
+EventLoop::EventLoop(asio::io_context& context) : context_(&context) {}
+
+EventLoop::~EventLoop() = default;
+
+void EventLoop::post(Callback callback) {
+  asio::post(*context_, std::move(callback));
+}
+
+bool EventLoop::run_until(const std::function<bool()>& done, TimePoint deadline) {
+  context_->restart();
+  const auto keep_waiting = asio::make_work_guard(*context_);
+  bool due = false;
+  Timer timer(*this);
+  timer.start(deadline, [&due] { due = true; });
+  while (!done() && !due && !interrupted_) context_->run_one();
+  return done();
+}
+
+bool EventLoop::run_for(Duration duration) {
+  run_until([] { return false; }, Clock::now() + duration);
+  return !interrupted_;
+}
+
+void EventLoop::catch_signals() {
+  signals_.reset(new Signals{asio::signal_set(*context_, SIGINT, SIGTERM)});
+  signals_->set.async_wait([this](const std::error_code& problem, int signal) {
+    if (problem) return;
+    caught_signal_ = signal;
+    interrupt();
+    signals_->set.clear();  // A second signal ends the process at once.
+  });
+}
+
+void EventLoop::interrupt() {
+  interrupted_ = true;
+  post([] {});
+}
+
+struct Timer::State {
+  asio::steady_timer timer;
+  Lifetime wait;
+};
+
+Timer::Timer(EventLoop& loop) : state_(new State{asio::steady_timer(loop.context())}) {}
+
+Timer::~Timer() = default;
+
+void Timer::start(TimePoint when, Callback callback) {
+  cancel();
+  if (when == never) return;
+  state_->timer.expires_at(when);
+  state_->timer.async_wait(
+      state_->wait.guard([callback = std::move(callback)](const std::error_code&) { callback(); }));
+}
+
+void Timer::cancel() {
+  state_->wait.renew();
+  state_->timer.cancel();
+}
+
+struct Watch::State {
+  asio::posix::stream_descriptor descriptor;
+  Lifetime lifetime;
+  bool pending = false;
+};
+
+Watch::Watch(EventLoop& loop, int descriptor)
+    : state_(new State{asio::posix::stream_descriptor(loop.context())}) {
+  const int duplicate = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  if (duplicate < 0) fail(call_failed("dup", errno));
+  std::error_code problem;
+  if (state_->descriptor.assign(duplicate, problem)) {
+    close(duplicate);
+    fail(call_failed("epoll_ctl", problem.value()));
+  }
+  check_call(fcntl(duplicate, F_SETFL, fcntl(duplicate, F_GETFL) | O_NONBLOCK), "fcntl");
+}
+
+Watch::~Watch() = default;
+
+void Watch::when_readable(Callback callback) {
+  if (std::exchange(state_->pending, true)) return;
+  state_->descriptor.async_wait(
+      asio::posix::descriptor_base::wait_read,
+      state_->lifetime.guard([this, callback = std::move(callback)](const std::error_code&) {
+        state_->pending = false;
+        callback();
+      }));
+}
+
+}  // namespace cm
