@@ -7,6 +7,10 @@ target_link_libraries(tools_common PUBLIC cm_internal PRIVATE CLI11::CLI11)
 set_property(SOURCE common/command_line.cpp PROPERTY COMPILE_DEFINITIONS CMKIT_VERSION="${PROJECT_VERSION}")
 
 add_executable(fabcheck
+  fabcheck/doctor_command.cpp
+  fabcheck/info_command.cpp
+  fabcheck/local_check.cpp
   fabcheck/main.cpp
+  fabcheck/subnet_command.cpp
 )
 target_link_libraries(fabcheck PRIVATE tools_common)

@@ -5,11 +5,6 @@
 namespace cm {
 namespace {
 
-bool allows(const HostQuestion& question, const Port& port) {
-  return (question.device.empty() || port.device == question.device) &&
-         question.port.value_or(port.number) == port.number;
-}
-
 // The address with the highest rank above zero; of equals, the first.
 template <class Rank>
 const LocalAddress* best_address(const HostEvidence& evidence, const Rank& rank) {
@@ -63,7 +58,7 @@ const LocalAddress* chosen_source(const HostQuestion& question, const HostEviden
   if (question.device.empty() || !question.peer || !question.needs_cm) return nullptr;
   return best_address(evidence, [&](const LocalAddress& local) {
     const Port* port = evidence.port_of(local);
-    if (port == nullptr || !allows(question, *port) || local.address.family() != question.peer->family()) {
+    if (port == nullptr || !question.allows(*port) || local.address.family() != question.peer->family()) {
       return 0U;
     }
     return local.subnet_holds(*question.peer) ? 2U : local.is_link_local() ? 0U : 1U;
@@ -77,7 +72,7 @@ Subject subject_of(const HostQuestion& question, const HostEvidence& evidence) {
   }
   const Port* carrier = subject.local != nullptr ? evidence.port_of(*subject.local) : nullptr;
   for (const Port& port : evidence.ports) {
-    if (!allows(question, port)) continue;
+    if (!question.allows(port)) continue;
     const bool holds_gid = names_source(question) &&
                            question.source->family() == Address::Family::InfiniBand &&
                            port.find_gid(question.source->gid()) != nullptr;

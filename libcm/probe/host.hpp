@@ -20,6 +20,11 @@ struct HostQuestion {
   std::optional<std::uint32_t> expected_mtu;
   /// How long a unicast peer has to answer ARP; the kernel gives up after three seconds. Zero sends nothing.
   Duration neighbour_wait = 4s;
+
+  bool allows(const Port& candidate) const {
+    return (device.empty() || candidate.device == device) &&
+           port.value_or(candidate.number) == candidate.number;
+  }
 };
 
 struct LocalAddress {

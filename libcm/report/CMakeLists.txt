@@ -1,4 +1,7 @@
 target_sources(cm_internal PRIVATE
   json.cpp
   text.cpp
+  doctor.cpp
+  info.cpp
+  subnet.cpp
 )

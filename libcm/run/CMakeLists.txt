@@ -4,4 +4,5 @@ target_sources(cm_internal PRIVATE
   doctor.cpp
   explain.cpp
   subnet.cpp
+  info.cpp
 )

@@ -1,11 +1,17 @@
 // fabcheck: is this host, this subnet, this whole fabric in order?
 #include <algorithm>
 
+#include "fabcheck/doctor_command.hpp"
+#include "fabcheck/info_command.hpp"
 #include "fabcheck/subcommand.hpp"
+#include "fabcheck/subnet_command.hpp"
 
 int main(int argc, char** argv) {
   using namespace tools;
   std::vector<std::unique_ptr<Subcommand>> subcommands;
+  subcommands.push_back(info_command());
+  subcommands.push_back(doctor_command());
+  subcommands.push_back(subnet_command());
 
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   bool json = std::find(arguments.begin(), arguments.end(), "--json") != arguments.end();

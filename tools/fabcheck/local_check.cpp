@@ -1,0 +1,44 @@
+#include "fabcheck/local_check.hpp"
+
+#include <fmt/core.h>
+
+#include "device/interfaces.hpp"
+#include "report/text.hpp"
+
+namespace tools {
+
+Reader device_and_port(std::string& device, std::optional<std::uint8_t>& port) {
+  return [&device, &port](const std::string& text) {
+    const std::size_t colon = text.find(':');
+    device = text.substr(0, colon);
+    if (device.empty()) throw UsageError(fmt::format("\"{}\" names no device.", text));
+    if (colon != std::string::npos) number(port, 1, 255)(text.substr(colon + 1));
+  };
+}
+
+Reader partition_value(std::optional<cm::Pkey>& partition) {
+  return [&partition](const std::string& text) {
+    partition = cm::Pkey{static_cast<std::uint16_t>(read_number(text, 1, 0xffff))};
+    if (!partition->is_valid())
+      throw UsageError(fmt::format("{} names no partition: its low 15 bits are 0.", text));
+  };
+}
+
+cm::RunResult local_result(cm::Findings findings) {
+  for (cm::Finding& finding : findings) finding.hosts = {cm::host_name()};
+  return {.tool = "fabcheck", .verdict = cm::verdict_of(findings), .findings = std::move(findings)};
+}
+
+int exit_status_of(const cm::RunResult& run) {
+  if (run.verdict == cm::Verdict::Pass) return exit_status::pass;
+  if (run.verdict == cm::Verdict::Fail) return exit_status::fault;
+  const bool misused = cm::first_error(run.findings)->cause == cm::cause::bad_argument;
+  return misused ? exit_status::usage : exit_status::could_not_run;
+}
+
+void print_outcome(Console& console, const cm::RunResult& run) {
+  console.lines(cm::findings_text(run.findings));
+  console.line(fmt::format("result: {}", name_of(run.verdict)));
+}
+
+}  // namespace tools
