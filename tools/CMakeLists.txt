@@ -12,5 +12,6 @@ add_executable(fabcheck
   fabcheck/local_check.cpp
   fabcheck/main.cpp
   fabcheck/subnet_command.cpp
+  fabcheck/report_command.cpp
 )
 target_link_libraries(fabcheck PRIVATE tools_common)

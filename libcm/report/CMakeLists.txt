@@ -1,5 +1,13 @@
 target_sources(cm_internal PRIVATE
-  json.cpp
+  changes.cpp
+  heat_maps.cpp
+  json_reader.cpp
+  json_writer.cpp
+  matrix.cpp
+  run_html.cpp
+  run_junit.cpp
+  run_prometheus.cpp
+  run_text.cpp
   text.cpp
   doctor.cpp
   info.cpp

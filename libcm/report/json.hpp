@@ -7,6 +7,8 @@
 
 namespace cm {
 
+struct Changes;
+
 using Json = nlohmann::ordered_json;
 
 /// Fields may be added under the same number. None is removed or retyped.
@@ -19,6 +21,7 @@ Json json_of(const Finding& finding);
 Json json_of(const Endpoint& endpoint);
 Json json_of(const Flow& flow);
 Json json_of(const RoundTrips& round_trips);
+Json json_of(const Changes& changes);
 
 /// A line for each field, and for each object of a list. Invalid UTF-8 becomes U+FFFD.
 std::string to_json_text(const Json& document);

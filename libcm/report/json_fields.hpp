@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "core/result.hpp"
+#include "report/changes.hpp"
 
 namespace cm {
 
@@ -100,6 +100,23 @@ void each_field(RecordOf<RunResult> auto& run, auto& field) {
   field("coverage", run.coverage);
   field.always("flows", run.flows);
   field.always("findings", run.findings);
+}
+
+void each_field(RecordOf<Change> auto& change, auto& field) {
+  field("what", change.what);
+  field("endpoint", change.endpoint);
+  field("flow", change.flow);
+  field("before", change.before);
+  field("after", change.after);
+}
+
+void each_field(RecordOf<Changes> auto& changes, auto& field) {
+  field("baseline_result", changes.baseline_verdict);
+  field("baseline_started", changes.baseline_started);
+  field.always("new_findings", changes.new_findings);
+  field.always("cleared_findings", changes.cleared_findings);
+  field.always("endpoints", changes.endpoints);
+  field.always("flows", changes.flows);
 }
 
 }  // namespace cm

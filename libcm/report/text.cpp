@@ -90,7 +90,8 @@ std::string figure(double value) {
 
 std::string finding_title(const Finding& finding) {
   return fmt::format("{}{}{}{}", finding.cause, finding.hosts.empty() ? "" : " on ",
-                     list_of(finding.hosts, 8), finding.confidence == Confidence::Likely ? " (likely)" : "");
+                     list_of(finding.hosts, most_named_suspects),
+                     finding.confidence == Confidence::Likely ? " (likely)" : "");
 }
 
 std::string evidence_text(const Evidence& fact) {
@@ -108,6 +109,11 @@ std::string findings_text(std::span<const Finding> findings, std::string_view pr
     if (!finding.fix.empty()) add_line("    fix: " + finding.fix);
   }
   return text;
+}
+
+std::string flow_name(const Flow& flow) {
+  return phrases(identity_cells(flow), " ") + (flow.tos > 0U ? fmt::format(", tos {}", *flow.tos) : "") +
+         (flow.size ? fmt::format(", size {}", *flow.size) : "");
 }
 
 std::string flow_line(const Flow& flow) {

@@ -13,6 +13,8 @@ std::string_view name_of(Confidence confidence);
 /// About three digits and no exponent: "1.25", "41.5", "9100".
 std::string figure(double value);
 
+inline constexpr std::size_t most_named_suspects = 8;
+
 /// "loss on a and b (likely)". Not yet escaped.
 std::string finding_title(const Finding& finding);
 /// Not yet escaped.
@@ -20,6 +22,9 @@ std::string evidence_text(const Evidence& fact);
 
 /// Each as "<prefix>error: <title>: <message>", then its evidence and its fix on indented lines.
 std::string findings_text(std::span<const Finding> findings, std::string_view prefix = "");
+
+/// "from a to b", with the class and the size where the flow has them.
+std::string flow_name(const Flow& flow);
 
 /// "from a to b: received 10, lost 0, ...", with only what was measured, and no line end.
 std::string flow_line(const Flow& flow);

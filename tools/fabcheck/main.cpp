@@ -3,6 +3,7 @@
 
 #include "fabcheck/doctor_command.hpp"
 #include "fabcheck/info_command.hpp"
+#include "fabcheck/report_command.hpp"
 #include "fabcheck/subcommand.hpp"
 #include "fabcheck/subnet_command.hpp"
 
@@ -12,6 +13,7 @@ int main(int argc, char** argv) {
   subcommands.push_back(info_command());
   subcommands.push_back(doctor_command());
   subcommands.push_back(subnet_command());
+  subcommands.push_back(report_command());
 
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   bool json = std::find(arguments.begin(), arguments.end(), "--json") != arguments.end();

@@ -1,0 +1,183 @@
+#include "report/changes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <tuple>
+
+#include "core/text.hpp"
+#include "report/matrix.hpp"
+#include "report/text.hpp"
+
+namespace cm {
+namespace {
+
+constexpr double least_loss_change = 0.01;
+constexpr double least_latency_ratio = 2;
+constexpr double least_latency_change_us = 2;
+
+Findings findings_only_in(const Findings& these, const Findings& others) {
+  std::map<std::pair<std::string_view, Severity>, std::set<std::string>> known;
+  for (const Finding& other : others) {
+    std::set<std::string>& hosts = known[{other.cause, other.severity}];
+    for (const std::string& host : other.hosts) hosts.insert(lower_case(host));
+    if (other.hosts.empty()) hosts.insert("");
+  }
+  Findings only;
+  for (Finding finding : these) {
+    const std::set<std::string>& hosts = known[{finding.cause, finding.severity}];
+    const bool is_new_to_all = finding.hosts.empty() && !hosts.contains("");
+    std::erase_if(finding.hosts, [&](const std::string& host) { return hosts.contains(lower_case(host)); });
+    if (is_new_to_all || !finding.hosts.empty()) only.push_back(std::move(finding));
+  }
+  return only;
+}
+
+std::string sorted_text(const std::vector<Pkey>& pkeys) {
+  std::set<std::string> sorted;
+  for (const Pkey pkey : pkeys) sorted.insert(pkey.text());
+  std::string text;
+  for (const std::string& pkey : sorted) text += (text.empty() ? "" : " ") + pkey;
+  return text;
+}
+
+void compare_endpoint(const Endpoint& old, const Endpoint& now, std::vector<Change>& changes) {
+  const auto compare = [&](const char* what, const Evidence::Value& before, const Evidence::Value& after) {
+    if (before != after) changes.push_back({what, now.name, {}, before, after});
+  };
+  if (old.active_mtu && now.active_mtu) {
+    compare("active_mtu", std::int64_t{*old.active_mtu}, std::int64_t{*now.active_mtu});
+  }
+  if (old.pkey && now.pkey) compare("pkey", old.pkey->text(), now.pkey->text());
+  if (!old.pkeys.empty() && !now.pkeys.empty())
+    compare("pkeys", sorted_text(old.pkeys), sorted_text(now.pkeys));
+}
+
+std::vector<Change> endpoint_changes(const RunResult& baseline, const RunResult& run) {
+  std::map<std::string, std::pair<const Endpoint*, const Endpoint*>> by_name;
+  for (const Endpoint& endpoint : baseline.endpoints) by_name[lower_case(endpoint.name)].first = &endpoint;
+  for (const Endpoint& endpoint : run.endpoints) by_name[lower_case(endpoint.name)].second = &endpoint;
+  std::vector<Change> changes;
+  for (const auto& [name, pair] : by_name) {
+    const auto [old, now] = pair;
+    if (old == nullptr) {
+      changes.push_back({"came", now->name});
+    } else if (now == nullptr) {
+      changes.push_back({"went", old->name});
+    } else {
+      compare_endpoint(*old, *now, changes);
+    }
+  }
+  return changes;
+}
+
+// The worst figures among the flows that share a key.
+struct Figures {
+  const Flow* example = nullptr;
+  std::optional<double> loss;
+  std::optional<double> rtt_us;
+  std::optional<std::uint32_t> path_mtu;
+};
+
+// Groups and flow labels may differ from run to run, so they are no part of it.
+using FlowKey = std::tuple<FlowKind, std::string, std::string, std::uint32_t, std::optional<std::uint32_t>>;
+
+std::map<FlowKey, Figures> figures_of(const RunResult& run) {
+  std::map<FlowKey, Figures> all;
+  for (const Flow& flow : run.flows) {
+    Figures& figures =
+        all[{flow.kind, lower_case(flow.from), lower_case(flow.to), flow.tos.value_or(0), flow.size}];
+    figures.example = &flow;
+    figures.loss = std::max(figures.loss, loss_of(flow));
+    if (flow.rtt_us) figures.rtt_us = std::max(figures.rtt_us.value_or(0), flow.rtt_us->p50);
+    if (flow.path_mtu && (!figures.path_mtu || flow.path_mtu < figures.path_mtu))
+      figures.path_mtu = flow.path_mtu;
+  }
+  return all;
+}
+
+std::vector<Change> flow_changes(const RunResult& baseline, const RunResult& run) {
+  const std::map<FlowKey, Figures> before = figures_of(baseline);
+  std::multimap<std::pair<int, double>, Change> ranked;
+  for (const auto& [key, now] : figures_of(run)) {
+    const Flow& flow = *now.example;
+    const auto add = [&](int rank, double size, Change change) {
+      change.flow = {.kind = flow.kind, .from = flow.from, .to = flow.to, .tos = flow.tos, .size = flow.size};
+      ranked.emplace(std::pair(rank, -std::abs(size)), std::move(change));
+    };
+    const auto found = before.find(key);
+    const Figures old = found == before.end() ? Figures{} : found->second;
+    // A large run lists its failing flows but few others, so new loss counts with no figure before it.
+    if (const double moved = now.loss.value_or(0) - old.loss.value_or(0);
+        now.loss && std::abs(moved) >= least_loss_change) {
+      add(0, moved, {.what = "loss", .before = old.loss, .after = now.loss});
+    }
+    if (old.path_mtu && now.path_mtu && old.path_mtu != now.path_mtu) {
+      add(1, static_cast<double>(*now.path_mtu) - *old.path_mtu,
+          {.what = "path_mtu", .before = std::int64_t{*old.path_mtu}, .after = std::int64_t{*now.path_mtu}});
+    }
+    if (!old.rtt_us || !now.rtt_us) continue;
+    const auto [low, high] = std::minmax(*old.rtt_us, *now.rtt_us);
+    if (high >= least_latency_ratio * low && high - low >= least_latency_change_us) {
+      add(2, high - low, {.what = "rtt_us", .before = old.rtt_us, .after = now.rtt_us});
+    }
+  }
+  std::vector<Change> changes;
+  changes.reserve(ranked.size());
+  for (auto& [rank, change] : ranked) changes.push_back(std::move(change));
+  return changes;
+}
+
+std::string change_line(const Change& change) {
+  const std::string subject = change.flow
+                                  ? fmt::format("{} {}", name_of(change.flow->kind), flow_name(*change.flow))
+                                  : "endpoint " + change.endpoint;
+  if (!change.after) return fmt::format("{} {}", subject, change.what);
+  const auto text = [&](const std::optional<Evidence::Value>& value) -> std::string {
+    if (!value) return "not listed";
+    if (const auto* real = std::get_if<double>(&*value)) {
+      return change.what == "loss" ? percent(*real) : figure(*real);
+    }
+    return std::visit([](const auto& plain) { return fmt::format("{}", plain); }, *value);
+  };
+  return fmt::format("{}: {} was {}, is {}", subject, change.what, text(change.before), text(change.after));
+}
+
+}  // namespace
+
+Changes changes_between(const RunResult& baseline, const RunResult& run) {
+  return {baseline.verdict,
+          baseline.started,
+          findings_only_in(run.findings, baseline.findings),
+          findings_only_in(baseline.findings, run.findings),
+          endpoint_changes(baseline, run),
+          flow_changes(baseline, run)};
+}
+
+std::string changes_title(const Changes& changes) {
+  return fmt::format("Since the baseline ({}{}{}): {}", name_of(changes.baseline_verdict),
+                     changes.baseline_started.empty() ? "" : ", ", changes.baseline_started,
+                     changes.count() == 0 ? "no change" : count_of(changes.count(), "change"));
+}
+
+std::vector<std::string> change_lines(const Changes& changes, std::size_t most) {
+  std::vector<std::string> lines;
+  const auto add = [&](const auto& items, const char* sort, const auto& line_of) {
+    for (std::size_t at = 0; at < std::min(items.size(), most); ++at) lines.push_back(line_of(items[at]));
+    if (items.size() > most) lines.push_back(fmt::format("and {} more {}", items.size() - most, sort));
+  };
+  const auto finding_line = [](const char* word) {
+    return [word](const Finding& finding) {
+      return fmt::format("{} {}: {}", word, name_of(finding.severity), finding_title(finding));
+    };
+  };
+  add(changes.new_findings, "new", finding_line("new"));
+  add(changes.cleared_findings, "cleared", finding_line("cleared"));
+  add(changes.endpoints, "in endpoints", change_line);
+  add(changes.flows, "in flows", change_line);
+  return lines;
+}
+
+}  // namespace cm

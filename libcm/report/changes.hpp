@@ -1,0 +1,41 @@
+// What differs between a run and an earlier one.
+#pragma once
+
+#include "core/result.hpp"
+
+namespace cm {
+
+struct Change {
+  /// "came", "went", "active_mtu", "pkey" or "pkeys" for an endpoint; "loss", "path_mtu" or "rtt_us" for
+  /// flows.
+  std::string what;
+  std::string endpoint;
+  std::optional<Flow> flow;  ///< Only the kind, ends, class and size that the compared flows share.
+  std::optional<Evidence::Value> before;
+  std::optional<Evidence::Value> after;
+};
+
+struct Changes {
+  Verdict baseline_verdict = Verdict::Error;
+  std::string baseline_started;
+  /// A finding is the same while its cause, severity and suspect are. These name only the suspects that
+  /// differ.
+  Findings new_findings;
+  Findings cleared_findings;
+  std::vector<Change> endpoints;
+  std::vector<Change> flows;  ///< Loss first, then path MTU, then latency; the largest change first.
+
+  std::size_t count() const {
+    return new_findings.size() + cleared_findings.size() + endpoints.size() + flows.size();
+  }
+};
+
+/// Leaves out noise: loss must move by a percentage point, and a median round trip must double or halve.
+Changes changes_between(const RunResult& baseline, const RunResult& run);
+
+/// "Since the baseline (pass, 2030-01-31T12:00:00Z): 3 changes". Not yet escaped.
+std::string changes_title(const Changes& changes);
+/// A sentence for each change, with at most `most` of each sort. Not yet escaped.
+std::vector<std::string> change_lines(const Changes& changes, std::size_t most);
+
+}  // namespace cm

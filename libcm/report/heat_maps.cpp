@@ -1,0 +1,202 @@
+#include "report/heat_maps.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "core/text.hpp"
+#include "report/matrix.hpp"
+#include "report/run_report.hpp"
+#include "report/text.hpp"
+
+namespace cm {
+namespace {
+
+// Past this, a cell is too small to point at and the page too large to mail.
+constexpr std::size_t most_bins = 64;
+constexpr std::size_t longest_label = 20;
+constexpr std::size_t label_height = 12;
+
+// Values up to `most` take `colour`. Each scale darkens as it worsens, so it reads without hue too.
+struct Shade {
+  double most;
+  const char* colour;
+  std::string meaning;
+};
+
+struct Measure {
+  const char* title;
+  const Flow* MatrixCell::*worst;
+  std::function<double(const Flow&)> badness;
+  std::function<std::string(const Flow&)> detail;
+  std::vector<Shade> shades;
+};
+
+constexpr char healthy[] = "#bfe3d0";
+
+Measure loss_measure() {
+  return {"Loss",
+          &MatrixCell::lossiest,
+          [](const Flow& flow) { return loss_of(flow).value(); },
+          [](const Flow& flow) {
+            return fmt::format("loss {}{}", percent(loss_of(flow).value()),
+                               flow.received ? fmt::format(", received {}", *flow.received) : "");
+          },
+          {{0, healthy, "none"},
+           {0.01, "#f7d154", "up to 1%"},
+           {0.1, "#f0953a", "up to 10%"},
+           {std::nextafter(1.0, 0.0), "#d6452b", "over 10%"},
+           {1, "#6e0b24", "none arrived"}}};
+}
+
+Measure latency_measure(const RunResult& run) {
+  double low = HUGE_VAL;
+  double high = 0;
+  for (const Flow& flow : run.flows) {
+    if (!flow.rtt_us) continue;
+    low = std::min(low, std::max(flow.rtt_us->p50, 0.1));
+    high = std::max(high, flow.rtt_us->p50);
+  }
+  // Steps of at least a half, so that the jitter of an even fabric does not look like a pattern.
+  constexpr const char* colours[] = {"#d3e4f5", "#9cc2e6", "#5b96cf", "#2a62a8", "#122f63"};
+  const double step = std::max(1.5, std::pow(high / low, 1.0 / std::size(colours)));
+  std::vector<Shade> shades;
+  for (const char* colour : colours) {
+    low *= step;
+    shades.push_back({low, colour, fmt::format("up to {} µs", figure(low))});
+  }
+  return {"Latency (median round trip)", &MatrixCell::slowest,
+          [](const Flow& flow) { return flow.rtt_us->p50; },
+          [](const Flow& flow) {
+            return fmt::format("p50 {}, p99 {}, max {} µs", figure(flow.rtt_us->p50),
+                               figure(flow.rtt_us->p99), figure(flow.rtt_us->max));
+          },
+          shades};
+}
+
+Measure mtu_measure(const RunResult& run) {
+  // The ports count too: a path that is equally narrow everywhere must not look healthy.
+  std::uint32_t best = 0;
+  for (const Flow& flow : run.flows) best = std::max(best, flow.path_mtu.value_or(0));
+  for (const Endpoint& endpoint : run.endpoints) best = std::max(best, endpoint.active_mtu.value_or(0));
+  const auto from = [](std::uint32_t least, const char* colour, const char* words) {
+    return Shade{-static_cast<double>(least), colour, fmt::format("{} {}", least, words)};
+  };
+  return {"Path MTU",
+          &MatrixCell::narrowest,
+          [](const Flow& flow) { return -static_cast<double>(*flow.path_mtu); },
+          [](const Flow& flow) { return fmt::format("path MTU {} bytes", *flow.path_mtu); },
+          {from(best, healthy, "bytes"),
+           from(best / 2, "#b99ad6", "or more"),
+           from(best / 4, "#8453b5", "or more"),
+           {0, "#431a70", "less"}}};
+}
+
+const char* colour_of(const Measure& measure, const Flow& flow) {
+  const double value = measure.badness(flow);
+  const auto shade = std::find_if(measure.shades.begin(), measure.shades.end() - 1,
+                                  [&](const Shade& candidate) { return value <= candidate.most; });
+  return shade->colour;
+}
+
+// The size of a cell and of the margins, and the names along the axes, which all maps share.
+struct Frame {
+  explicit Frame(const std::vector<Bin>& bins)
+      : cell(std::clamp<std::size_t>(512 / bins.size(), 8, 40)), side(cell * bins.size()) {
+    std::vector<bool> named(bins.size());
+    const std::size_t reach = (label_height - 1) / cell;
+    // Where names would overlap, the suspects have first call on the room.
+    for (const bool suspects : {true, false}) {
+      for (std::size_t at = 0; at < bins.size(); ++at) {
+        const auto first = named.begin() + (at - std::min(at, reach));
+        const auto last = named.begin() + std::min(at + reach + 1, bins.size());
+        if (bins[at].has_suspect == suspects && std::find(first, last, true) == last) named[at] = true;
+      }
+    }
+    for (std::size_t at = 0; at < bins.size(); ++at) add_bin(bins[at], at * cell, named[at]);
+  }
+
+  void add_bin(const Bin& bin, std::size_t offset, bool is_named) {
+    if (bin.has_suspect) {
+      axes += fmt::format(R"(<path class="suspect" d="M-6 {0}h4v{1}h-4zM{0} -6v4h{1}v-4z"/>)", offset, cell);
+    }
+    if (!is_named) return;
+    const std::string name = shortened(printable(bin.name), longest_label);
+    margin = std::max(margin, 14 + 7 * name.size());
+    axes +=
+        fmt::format(R"x(<g{0}><text x="-9" y="{1}" text-anchor="end">{2}</text>)x"
+                    R"x(<text x="9" y="{1}" transform="rotate(-90)">{2}</text></g>)x",
+                    bin.has_suspect ? R"( class="suspect")" : "", offset + cell / 2 + 4, markup_text(name));
+  }
+
+  std::size_t cell;
+  std::size_t side;
+  std::size_t margin = 0;
+  std::string axes;
+};
+
+std::string hover_text(const Measure& measure, const Flow& flow, std::size_t flows) {
+  return markup_text(fmt::format("{} → {}{}: {}{}", shortened(flow.from, 64), shortened(flow.to, 64),
+                                 flow.tos > 0U ? fmt::format(", tos {}", *flow.tos) : "",
+                                 measure.detail(flow),
+                                 flows > 1 ? fmt::format(" (worst of {})", flows) : ""));
+}
+
+std::string heat_map(const Matrix& matrix, const Frame& frame, const Measure& measure, FlowKind kind) {
+  std::string cells;
+  for (std::size_t from = 0; from < matrix.bins().size(); ++from) {
+    for (std::size_t to = 0; to < matrix.bins().size(); ++to) {
+      const MatrixCell& cell = matrix.cell(kind, from, to);
+      const Flow* flow = cell.*measure.worst;
+      if (flow == nullptr) continue;
+      cells += fmt::format(
+          R"(<rect x="{0}" y="{1}" width="{2}" height="{2}" fill="{3}"><title>{4}</title></rect>)",
+          to * frame.cell, from * frame.cell, frame.cell - 1, colour_of(measure, *flow),
+          hover_text(measure, *flow, cell.flows));
+    }
+    if (!cells.empty()) cells += '\n';
+  }
+  if (cells.empty()) return "";
+  return fmt::format(R"(<figure><figcaption>{0}</figcaption>
+<svg role="img" aria-label="{1}, {0}" width="{2}" viewBox="-{3} -{3} {2} {2}">
+<rect class="ground" width="{4}" height="{4}"><title>not listed or not measured</title></rect>
+{5}
+{6}</svg></figure>
+)",
+                     name_of(kind), measure.title, frame.margin + frame.side + 2, frame.margin, frame.side,
+                     frame.axes, cells);
+}
+
+std::string legend(const Measure& measure) {
+  std::string keys;
+  for (const Shade& shade : measure.shades) {
+    keys += fmt::format(R"(<span><i style="background:{}"></i>{}</span>)", shade.colour, shade.meaning);
+  }
+  return R"(<p class="legend">)" + keys + "<span><i></i>not listed or not measured</span></p>\n";
+}
+
+}  // namespace
+
+std::string heat_map_sections(const RunResult& run) {
+  if (run.flows.empty()) return "";
+  const Matrix matrix(run, most_bins, most_bins);
+  const Frame frame(matrix.bins());
+  const std::string guide = fmt::format(
+      "<p class=\"note\">Rows send and columns receive; suspects are marked in red. {}Point at a cell for "
+      "its "
+      "worst flow.</p>\n",
+      matrix.bin_size() > 1 ? fmt::format("A row or column is up to {} endpoints. ", matrix.bin_size()) : "");
+  std::string sections;
+  for (const Measure& measure : {loss_measure(), latency_measure(run), mtu_measure(run)}) {
+    std::string maps;
+    for (const FlowKind kind : matrix.kinds()) maps += heat_map(matrix, frame, measure, kind);
+    if (maps.empty()) continue;
+    sections += fmt::format("<h2>{}</h2>\n{}{}<div class=\"maps\">\n{}</div>\n", measure.title,
+                            sections.empty() ? guide : "", legend(measure), maps);
+  }
+  return sections;
+}
+
+}  // namespace cm

@@ -1,0 +1,11 @@
+// The pictures of the HTML report.
+#pragma once
+
+#include "core/result.hpp"
+
+namespace cm {
+
+/// A section each for loss, latency and path MTU where the run measured them, with an SVG map for each kind.
+std::string heat_map_sections(const RunResult& run);
+
+}  // namespace cm

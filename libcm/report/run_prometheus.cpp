@@ -1,0 +1,204 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "core/text.hpp"
+#include "report/matrix.hpp"
+#include "report/run_report.hpp"
+#include "report/text.hpp"
+
+namespace cm {
+namespace {
+
+// A collector pays for every series, and pairs grow as the square of the hosts.
+constexpr std::size_t most_series = 2000;
+
+using Labels = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+
+// How two values for one series become one, and which series stay when there are too many.
+enum class Keep { Sum, Largest, Smallest };
+
+class Gauge {
+ public:
+  Gauge(const char* name, const char* help, Keep keep = Keep::Largest)
+      : name_(name), help_(help), keep_(keep) {}
+
+  template <class Number>
+  Gauge& set(Labels labels, const std::optional<Number>& value) {
+    return value ? set(labels, *value) : *this;
+  }
+
+  Gauge& set(Labels labels, auto number) {
+    const auto value = static_cast<double>(number);
+    const auto [series, is_new] = series_.try_emplace(label_text(labels), value);
+    if (is_new) return *this;
+    double& known = series->second;
+    known = keep_ == Keep::Sum ? known + value : is_worse(value, known) ? value : known;
+    return *this;
+  }
+
+  const char* name() const { return name_; }
+  std::size_t omitted() const { return series_.size() - std::min(series_.size(), most_series); }
+
+  std::string text() const {
+    if (series_.empty()) return "";
+    std::vector<std::pair<std::string_view, double>> kept(series_.begin(), series_.end());
+    if (omitted() > 0) {
+      std::stable_sort(kept.begin(), kept.end(), [&](const auto& one, const auto& other) {
+        return is_worse(one.second, other.second);
+      });
+      kept.resize(most_series);
+    }
+    std::string lines = fmt::format("# HELP fabcheck_{0} {1}\n# TYPE fabcheck_{0} gauge\n", name_, help_);
+    for (const auto& [labels, value] : kept)
+      lines += fmt::format("fabcheck_{}{} {:.12g}\n", name_, labels, value);
+    return lines;
+  }
+
+ private:
+  bool is_worse(double one, double other) const {
+    return keep_ == Keep::Smallest ? one < other : one > other;
+  }
+
+  // To Prometheus an empty label is no label.
+  static std::string label_text(Labels labels) {
+    std::string text;
+    for (const auto& [name, value] : labels) {
+      if (value.empty()) continue;
+      text.append(text.empty() ? "{" : ",").append(name).append("=\"");
+      for (const char letter : printable(value)) {
+        if (letter == '\\' || letter == '"') text += '\\';
+        text += letter;
+      }
+      text += '"';
+    }
+    return text.empty() ? text : text + '}';
+  }
+
+  const char* name_;
+  const char* help_;
+  Keep keep_;
+  std::map<std::string, double> series_;
+};
+
+class Exposition {
+ public:
+  void add(const Gauge& gauge) {
+    text_ += gauge.text();
+    if (gauge.omitted() > 0) omitted_.set({{"metric", gauge.name()}}, gauge.omitted());
+  }
+  std::string text() const { return text_ + omitted_.text(); }
+
+ private:
+  std::string text_;
+  Gauge omitted_{"series_omitted", "Series left out of a metric, which keeps its worst."};
+};
+
+std::optional<std::time_t> epoch_seconds(const std::string& utc) {
+  std::tm parts{};
+  if (strptime(utc.c_str(), "%Y-%m-%dT%H:%M:%SZ", &parts) == nullptr) return std::nullopt;
+  return timegm(&parts);
+}
+
+void add_run(Exposition& page, const RunResult& run) {
+  page.add(Gauge("passed", "1 if the run passed, else 0.").set({}, run.verdict == Verdict::Pass));
+  page.add(Gauge("run_info", "What ran, and its result.")
+               .set({{"tool", run.tool}, {"provider", run.provider}, {"result", name_of(run.verdict)}}, 1));
+  page.add(Gauge("start_time_seconds", "When the run started.").set({}, epoch_seconds(run.started)));
+  page.add(Gauge("duration_seconds", "How long the run took.").set({}, run.seconds));
+  page.add(Gauge("endpoints", "Endpoints that took part.").set({}, run.endpoints.size()));
+  if (!run.coverage) return;
+  page.add(Gauge("flows", "Flows that the run planned, tested and lists.")
+               .set({{"stage", "planned"}}, run.coverage->planned)
+               .set({{"stage", "tested"}}, run.coverage->tested)
+               .set({{"stage", "listed"}}, run.coverage->listed));
+}
+
+void add_findings(Exposition& page, const Findings& findings) {
+  Gauge totals("findings", "Findings, by severity.", Keep::Sum);
+  totals.set({{"severity", "error"}}, 0).set({{"severity", "warning"}}, 0);
+  Gauge suspects("finding", "Findings, by cause and suspect.", Keep::Sum);
+  for (const Finding& finding : findings) {
+    totals.set({{"severity", name_of(finding.severity)}}, 1);
+    const std::string cause = shortened(finding.cause, 64);
+    const auto blame = [&](std::string_view host) {
+      suspects.set({{"cause", cause},
+                    {"severity", name_of(finding.severity)},
+                    {"confidence", name_of(finding.confidence)},
+                    {"host", host}},
+                   1);
+    };
+    if (finding.hosts.empty()) blame("");
+    for (const std::string& host : finding.hosts) blame(host);
+  }
+  page.add(totals);
+  page.add(suspects);
+}
+
+void add_endpoints(Exposition& page, const RunResult& run) {
+  Gauge active_mtu("endpoint_active_mtu_bytes", "The active MTU of the port.", Keep::Smallest);
+  for (const Endpoint& endpoint : run.endpoints) {
+    active_mtu.set({{"endpoint", endpoint.name}, {"host", endpoint.host}, {"device", endpoint.device}},
+                   endpoint.active_mtu);
+  }
+  Gauge loss("endpoint_loss_ratio", "The worst loss among the listed flows into or out of an endpoint.");
+  Gauge rtt("endpoint_rtt_seconds",
+            "The slowest median round trip among the listed flows out of an endpoint.");
+  Gauge path_mtu("endpoint_path_mtu_bytes", "The smallest path MTU among the listed flows into an endpoint.",
+                 Keep::Smallest);
+  for (const Flow& flow : run.flows) {
+    const std::string_view kind = name_of(flow.kind);
+    loss.set({{"endpoint", flow.to}, {"kind", kind}, {"direction", "in"}}, loss_of(flow));
+    loss.set({{"endpoint", flow.from}, {"kind", kind}, {"direction", "out"}}, loss_of(flow));
+    if (flow.rtt_us) rtt.set({{"endpoint", flow.from}, {"kind", kind}}, flow.rtt_us->p50 / 1e6);
+    path_mtu.set({{"endpoint", flow.to}}, flow.path_mtu);
+  }
+  for (const Gauge* gauge : {&active_mtu, &loss, &rtt, &path_mtu}) page.add(*gauge);
+}
+
+void add_flows(Exposition& page, const std::vector<Flow>& flows) {
+  Gauge loss("flow_loss_ratio", "The share of a flow that did not arrive.");
+  Gauge median("flow_rtt_p50_seconds", "The median round trip of a flow.");
+  Gauge tail("flow_rtt_p99_seconds", "The 99th percentile of a flow's round trips.");
+  Gauge path_mtu("flow_path_mtu_bytes", "The largest datagram that arrived.", Keep::Smallest);
+  for (const Flow& flow : flows) {
+    const std::string tos = flow.tos ? std::to_string(*flow.tos) : "";
+    const std::string size = flow.size ? std::to_string(*flow.size) : "";
+    const Labels labels = {
+        {"kind", name_of(flow.kind)}, {"from", flow.from}, {"to", flow.to}, {"tos", tos}, {"size", size}};
+    loss.set(labels, loss_of(flow));
+    path_mtu.set(labels, flow.path_mtu);
+    if (!flow.rtt_us) continue;
+    median.set(labels, flow.rtt_us->p50 / 1e6);
+    tail.set(labels, flow.rtt_us->p99 / 1e6);
+  }
+  for (const Gauge* gauge : {&loss, &median, &tail, &path_mtu}) page.add(*gauge);
+}
+
+void add_changes(Exposition& page, const Changes& changes) {
+  Gauge counts("changes", "Changes since the baseline.", Keep::Sum);
+  counts.set({{"what", "new_finding"}}, changes.new_findings.size());
+  counts.set({{"what", "cleared_finding"}}, changes.cleared_findings.size());
+  for (const char* what : {"came", "went", "active_mtu", "pkey", "pkeys", "loss", "path_mtu", "rtt_us"}) {
+    counts.set({{"what", what}}, 0);
+  }
+  for (const Change& change : changes.endpoints) counts.set({{"what", change.what}}, 1);
+  for (const Change& change : changes.flows) counts.set({{"what", change.what}}, 1);
+  page.add(counts);
+}
+
+}  // namespace
+
+std::string run_prometheus(const RunResult& run, const Changes* changes) {
+  Exposition page;
+  add_run(page, run);
+  add_findings(page, run.findings);
+  add_endpoints(page, run);
+  // The worst pairs of a large run would be other pairs each time, and each a new series.
+  if (run.flows.size() <= most_series) add_flows(page, run.flows);
+  if (changes != nullptr) add_changes(page, *changes);
+  return page.text();
+}
+
+}  // namespace cm
