@@ -2,7 +2,9 @@ add_executable(unit_tests
   core_test.cpp
   host_list_test.cpp
   json_test.cpp
+  report_test.cpp
 )
 target_link_libraries(unit_tests PRIVATE tools_common GTest::gtest_main)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
+set_property(SOURCE report_test.cpp PROPERTY COMPILE_DEFINITIONS CMKIT_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")

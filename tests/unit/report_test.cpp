@@ -1,0 +1,230 @@
+#include <glob.h>
+#include <gtest/gtest.h>
+
+#include <nlohmann/json.hpp>
+#include <set>
+#include <sstream>
+
+#include "report/json.hpp"
+#include "report/matrix.hpp"
+#include "report/run_report.hpp"
+#include "run/whole_file.hpp"
+
+namespace cm {
+namespace {
+
+#define EXPECT_HAS(text, part) EXPECT_PRED_FORMAT2(testing::IsSubstring, part, text)
+#define EXPECT_LACKS(text, part) EXPECT_PRED_FORMAT2(testing::IsNotSubstring, part, text)
+
+std::vector<std::string> lines_of(const std::string& text) {
+  std::vector<std::string> lines;
+  std::istringstream stream(text);
+  for (std::string line; std::getline(stream, line);) lines.push_back(line);
+  return lines;
+}
+
+Flow clean_flow(FlowKind kind, const std::string& from, const std::string& to) {
+  Flow flow{.kind = kind, .from = from, .to = to, .sent = 100, .received = 100, .lost = 0};
+  if (kind != FlowKind::Multicast) flow.rtt_us = {10, 20, 30};
+  if (kind == FlowKind::Ud) flow.path_mtu = 4096;
+  return flow;
+}
+
+// Each host sends every kind to the next one.
+RunResult ring(std::size_t hosts, const std::string& prefix = "n") {
+  RunResult run{.tool = "fabcheck", .provider = "cma", .verdict = Verdict::Pass};
+  const auto name = [&](std::size_t at) { return prefix + std::to_string(at % hosts + 1); };
+  for (std::size_t at = 0; at < hosts; ++at) {
+    run.endpoints.push_back({.name = name(at), .host = name(at), .pkey = Pkey{}, .active_mtu = 4096});
+    for (const FlowKind kind : flow_kinds) run.flows.push_back(clean_flow(kind, name(at), name(at + 1)));
+  }
+  run.coverage = {3 * hosts * (hosts - 1), 3 * hosts * (hosts - 1), run.flows.size()};
+  return run;
+}
+
+void lose(Flow& flow, std::uint64_t count) {
+  flow.lost = count;
+  flow.received = *flow.sent - count;
+}
+
+void blame(RunResult& run, const char* cause, std::vector<std::string> hosts) {
+  run.findings.push_back(error(cause, "Seen.", "Mend.").on(std::move(hosts)));
+  run.verdict = verdict_of(run.findings);
+}
+
+TEST(Loss, ComesFromWhicheverCountsWereMeasured) {
+  EXPECT_EQ(loss_of({.received = 3, .lost = 1}), 0.25);
+  EXPECT_EQ(loss_of({.sent = 6, .received = 3, .sent_before_join = 2}), 0.25);
+  EXPECT_EQ(loss_of({.sent = 0, .received = 0, .lost = 0}), 1);
+  EXPECT_EQ(loss_of({.sent = 4}), std::nullopt);
+  EXPECT_EQ(percent(0.99999), "99.9%");
+}
+
+TEST(RunText, DrawsACharacterForEachPair) {
+  RunResult run = ring(3);
+  run.flows[0].path_mtu = 1444;
+  lose(run.flows[2], 100);
+  lose(run.flows[3], 1);
+  run.flows[4].corrupt = 1;
+  blame(run, cause::host_missing, {"n4"});
+  EXPECT_EQ(run_text(run), R"(FAIL: 1 error
+fabcheck on cma, 3 hosts
+Tested 18 of 18 planned flows. Only 9 are listed, failing ones first.
+
+error: host_missing on n4: Seen.
+    fix: Mend.
+
+           ud         rc         multicast
+              *          *          *
+from \ to  1234       1234       1234
+  1 n1     \m         \.         \X
+  2 n2      \o         \c         \.
+  3 n3     . \        . \        . \
+* 4 n4        \          \          \
+
+. delivered  o some loss  X none arrived  c corrupt  m low MTU  blank not listed  * suspect
+)");
+}
+
+TEST(RunText, FitsOneHundredColumnsAndKeepsTheWorstOfABin) {
+  for (const std::size_t hosts : {2, 24, 25, 64, 65, 1000}) {
+    RunResult run = ring(hosts, std::string(40, 'n'));
+    lose(run.flows.back(), 100);
+    const std::string text = run_text(run);
+    for (const std::string& line : lines_of(text)) EXPECT_LE(line.size(), 100U) << line;
+    EXPECT_EQ(std::count(text.begin(), text.end(), 'X'), 2) << "the cell and the legend:\n" << text;
+  }
+}
+
+TEST(RunHtml, MarksASuspectThatHasNoListedFlow) {
+  RunResult run = ring(1000);
+  run.flows.resize(3);
+  lose(run.flows[0], 7);
+  blame(run, cause::loss, {"n777"});
+  const std::string page = run_html(run);
+  EXPECT_HAS(page, "n1 → n2: loss 7%, received 93");
+  EXPECT_HAS(page, R"(<g class="suspect"><text x="-9" y="392" text-anchor="end">n777</text>)");
+  for (const char* title : {"<h2>Loss", "<h2>Latency", "<h2>Path MTU"}) EXPECT_HAS(page, title);
+}
+
+TEST(RunJunit, FailsByFindingsAlone) {
+  RunResult run = ring(3);
+  lose(run.flows[0], 1);
+  run.findings.push_back(warning(cause::reordering, "Seen.", ""));
+  EXPECT_HAS(run_junit(run), R"(tests="5" failures="0" errors="0" skipped="0")");
+  blame(run, cause::loss, {"n2"});
+  EXPECT_HAS(run_junit(run), R"(tests="4" failures="1" errors="0" skipped="0")");
+  EXPECT_LACKS(run_junit(run), R"(name="n2")");
+
+  run.findings.clear();
+  EXPECT_HAS(run_junit(run), R"(tests="4" failures="1" errors="0" skipped="3")");
+  blame(run, cause::interrupted, {});
+  EXPECT_HAS(run_junit(run), R"(tests="4" failures="0" errors="1" skipped="3")");
+}
+
+TEST(RunPrometheus, MergesFlowsThatShareASeries) {
+  RunResult run = ring(2);
+  run.started = "2030-01-01T00:00:00Z";
+  lose(run.flows.emplace_back(run.flows[0]), 25);
+  blame(run, cause::loss, {"n2"});
+  blame(run, cause::loss, {"n2"});
+  const std::string text = run_prometheus(run);
+  EXPECT_HAS(text, "\nfabcheck_passed 0\n");
+  EXPECT_HAS(text, "\nfabcheck_start_time_seconds 1893456000\n");
+  EXPECT_HAS(text, R"(fabcheck_flow_loss_ratio{kind="ud",from="n1",to="n2"} 0.25)");
+  EXPECT_HAS(text, R"(fabcheck_finding{cause="loss",severity="error",confidence="proven",host="n2"} 2)");
+  std::set<std::string> series;
+  for (const std::string& line : lines_of(text)) {
+    EXPECT_TRUE(series.insert(line.substr(0, line.rfind(' '))).second) << line;
+  }
+}
+
+TEST(RunPrometheus, KeepsTheWorstSeriesOfALargeRun) {
+  RunResult run = ring(3000);
+  lose(run.flows.back(), 50);
+  const std::string text = run_prometheus(run);
+  EXPECT_LT(lines_of(text).size(), 8100U);
+  EXPECT_HAS(text, R"({endpoint="n3000",kind="multicast",direction="out"} 0.5)");
+  EXPECT_HAS(text, R"(fabcheck_series_omitted{metric="endpoint_loss_ratio"} 16000)");
+}
+
+TEST(Changes, AreThoseThatMatter) {
+  RunResult before = ring(3);
+  blame(before, cause::loss, {"n1", "n2"});
+  RunResult now = ring(3);
+  blame(now, cause::loss, {"N2", "n3"});
+  now.endpoints[0].active_mtu = 1024;
+  now.endpoints[1].pkey = Pkey{0x7fff};
+  now.endpoints[2].name = "n4";
+  now.flows[0].path_mtu = 1024;
+  now.flows[1].rtt_us->p50 = 25;
+  now.flows[2].group = "239.9.9.9";
+  lose(now.flows[2], 5);
+  now.flows[3].rtt_us->p50 = 19;
+  now.flows[4].received = 999;
+  now.flows[4].lost = 1;
+  now.flows.push_back(clean_flow(FlowKind::Ud, "n2", "n1"));
+  lose(now.flows.emplace_back(clean_flow(FlowKind::Rc, "n2", "n1")), 100);
+  now.flows.erase(now.flows.begin() + 5);
+
+  const Changes changes = changes_between(before, now);
+  const std::vector<std::string> expected = {"new error: loss on n3",
+                                             "cleared error: loss on n1",
+                                             "endpoint n1: active_mtu was 4096, is 1024",
+                                             "endpoint n2: pkey was 0xffff, is 0x7fff",
+                                             "endpoint n3 went",
+                                             "endpoint n4 came",
+                                             "rc from n2 to n1: loss was not listed, is 100%",
+                                             "multicast from n1 to n2: loss was 0%, is 5%",
+                                             "ud from n1 to n2: path_mtu was 4096, is 1024",
+                                             "rc from n1 to n2: rtt_us was 10.0, is 25.0"};
+  EXPECT_EQ(change_lines(changes, 20), expected);
+  for (const auto render : {run_text, run_html, run_junit}) EXPECT_HAS(render(now, &changes), expected[2]);
+  EXPECT_HAS(run_prometheus(now, &changes), R"(fabcheck_changes{what="loss"} 2)");
+  EXPECT_EQ(changes_between(now, now).count(), 0U);
+}
+
+TEST(Reports, KeepHostileNamesAsText) {
+  const std::string name = "<x>&\"'\\\n\033\xff]]>{}";
+  RunResult run = ring(2, name);
+  run.provider = run.role = run.started = name;
+  run.endpoints[0].device = run.endpoints[0].address = run.flows[2].group = name;
+  run.endpoints[0].labels[name] = name;
+  run.flows[0].outages = {{1, 1}};
+  run.findings = {error(name, name, name).on({name + "1"}).with(name, name), warning(name, name, name)};
+  run.verdict = Verdict::Fail;
+  RunResult before = ring(2);
+  before.started = name;
+  const Changes changes = changes_between(before, run);
+
+  for (const std::string& tool : {std::string("fabcheck"), name}) {
+    run.tool = tool;
+    for (const auto render : {run_text, run_html, run_junit, run_prometheus}) {
+      for (const char* raw : {"\033", "\xff", "\\\n\\x1b"}) EXPECT_LACKS(render(run, &changes), raw);
+    }
+    for (const auto render : {run_html, run_junit}) {
+      const std::string markup = render(run, &changes);
+      EXPECT_HAS(markup, R"(&lt;x&gt;&amp;&quot;&#39;\\x0a\x1b\xff]]&gt;{})");
+      for (const char* raw : {"<x>", "&\"", "]]>"}) EXPECT_LACKS(markup, raw);
+    }
+    EXPECT_HAS(run_prometheus(run), R"(host="<x>&\"'\\\\x0a\\x1b\\xff]]>{}1")");
+  }
+}
+
+TEST(Reports, OpenEveryRunThatAReleaseHasSaved) {
+  glob_t found{};
+  ASSERT_EQ(glob(CMKIT_FIXTURES "/runs/*.json", 0, nullptr, &found), 0);
+  const std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  for (const std::string& path : paths) {
+    const RunResult run = run_from_json(parse_json(read_whole_file(path, 16)));
+    for (const auto render : {run_text, run_html, run_junit, run_prometheus}) {
+      const std::string report = render(run, nullptr);
+      EXPECT_HAS(report, run.tool) << path;
+      for (const Finding& finding : run.findings) EXPECT_HAS(report, finding.cause) << path;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace cm
