@@ -19,6 +19,7 @@ struct Message {
 struct Origin {
   QueueAddress sender;
   Gid group;  ///< Zero unless it was multicast.
+  std::uint8_t tos = 0;
 };
 
 /// Buffers to fill before `Channel::send`.

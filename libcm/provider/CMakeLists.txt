@@ -1,3 +1,21 @@
 target_sources(cm_internal PRIVATE
-
+  buffers.cpp
+  cm_channel.cpp
+  cm_source.cpp
+  cma.cpp
+  cma_link.cpp
+  device.cpp
+  ip.cpp
+  providers.cpp
+  queue.cpp
+  queue_layout.cpp
+  routes.cpp
+  scm.cpp
+  status.cpp
+  tcp_record.cpp
+  tcp_setup.cpp
+  udp_channel.cpp
+  udp_socket.cpp
+  verbs_channel.cpp
+  verbs_link.cpp
 )

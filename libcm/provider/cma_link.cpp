@@ -1,0 +1,260 @@
+#include "provider/cma_link.hpp"
+
+#include <fmt/core.h>
+
+#include "core/mtu.hpp"
+#include "node/verify.hpp"
+#include "provider/status.hpp"
+
+namespace cm {
+namespace {
+
+// Joins in flight at once, so that thousands of groups do not flood the subnet administrator.
+constexpr std::size_t join_window = 64;
+
+QueueAddress address_in(const rdma_ud_param& parameters) {
+  const ibv_ah_attr& path = parameters.ah_attr;
+  return {.gid = path.is_global != 0 ? Gid::from_bytes(path.grh.dgid.raw) : Gid{},
+          .lid = path.dlid,
+          .qpn = parameters.qp_num,
+          .sl = path.sl};
+}
+
+}  // namespace
+
+CmaLink::CmaLink(CmChannel& channel, DevicePool& devices) : cm_channel_(channel), devices_(devices) {}
+
+CmaLink::CmaLink(CmChannel& channel, DevicePool& devices, CmIdHandle request, std::optional<Hello> hello)
+    : cm_channel_(channel), devices_(devices), peer_hello_(hello), unanswered_request_(true) {
+  id_.emplace(channel, std::move(request),
+              [this](const CmEvent& event) { attempt([&] { on_event(event); }); });
+}
+
+void CmaLink::bind() {
+  source_ = choose_source(cm_channel_, config());
+  id_.emplace(cm_channel_, port_space_of(config()),
+              [this](const CmEvent& event) { attempt([&] { on_event(event); }); });
+  if (source_.address) {
+    check(rdma_bind_addr(id_->get(), CmAddress(*source_.address, 0, (*id_)->ps, source_.pkey).get()),
+          "rdma_bind_addr");
+  }
+  report_done();
+}
+
+void CmaLink::resolve_address() {
+  const Address& target = is_multicast(config().role) ? config().groups.front() : config().peer;
+  CmAddress destination(target, is_multicast(config().role) ? 0 : config().port, (*id_)->ps, source_.pkey);
+  check(rdma_resolve_addr(id_->get(), nullptr, destination.get(), step_timeout_ms()), "rdma_resolve_addr");
+}
+
+void CmaLink::resolve_route() {
+  if (config().path.tos) {
+    std::uint8_t tos = *config().path.tos;
+    check(rdma_set_option(id_->get(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof tos),
+          "rdma_set_option");
+  }
+  check(rdma_resolve_route(id_->get(), step_timeout_ms()), "rdma_resolve_route");
+}
+
+PathFacts CmaLink::inspect() {
+  adopt_device();
+  const rdma_route& route = (*id_)->route;
+  PathFacts facts = queue_facts();
+  const Port& current = *facts.port;
+  facts.source = Address::from_sockaddr(&route.addr.src_addr);
+  if (!is_multicast(config().role) && config().role != Role::DatagramPort) {
+    facts.peer_address = Address::from_sockaddr(&route.addr.dst_addr);
+  }
+  facts.peer = peer_hello_;
+  facts.remote = remote_;
+  for (const Membership& membership : memberships_)
+    facts.groups.push_back(membership.joined.value_or(QueueAddress{}));
+  if (current.transport != Transport::Iwarp) {
+    const Gid own = Gid::from_bytes(route.addr.addr.ibaddr.sgid.raw);
+    const GidEntry* entry = current.find_gid(own);
+    facts.gid = entry != nullptr ? *entry : GidEntry{.gid = own};
+    facts.local.gid = own;
+    if (is_connected(config().role)) facts.remote.gid = Gid::from_bytes(route.addr.addr.ibaddr.dgid.raw);
+    // The id's pkey always has the membership bit; only the table knows if this port is a limited member.
+    const auto slot = find_partition(current.pkeys, {be16toh(route.addr.addr.ibaddr.pkey)});
+    if (!facts.pkey && slot) facts.pkey = current.pkeys[*slot];
+    if (route.num_paths > 0 && route.path_rec != nullptr) facts.path_mtu = mtu_bytes(route.path_rec->mtu);
+  }
+  return last_facts_ = facts;
+}
+
+void CmaLink::create_queue() {
+  rdma_cm_id* id = id_->get();
+  make_queue({[id](ibv_qp_init_attr_ex& attributes) {
+                return rdma_create_qp_ex(id, &attributes) == 0 ? id->qp : nullptr;
+              },
+              [id](ibv_qp*) { rdma_destroy_qp(id); }},
+             last_facts_.gid.value_or(GidEntry{}));
+  ibv_qp_attr attributes{};
+  if (last_facts_.port->abilities.ib_extensions) {
+    // What the CM really gave the QP, for the report and for a repair.
+    ibv_qp_init_attr ignored{};
+    const int mask = IBV_QP_PKEY_INDEX | (is_connected(config().role) ? 0 : IBV_QP_QKEY);
+    check_call(ibv_query_qp(id->qp, &attributes, mask, &ignored), "ibv_query_qp");
+  }
+  start_queue(attributes.pkey_index, attributes.qkey);
+  report_done();
+}
+
+void CmaLink::join() {
+  leave_groups();
+  memberships_.reserve(config().groups.size());
+  for (const Address& group : config().groups) memberships_.push_back({CmAddress(group, 0, (*id_)->ps)});
+  request_joins();
+}
+
+void CmaLink::request_joins() {
+  for (; joins_requested_ < std::min(memberships_.size(), joins_done_ + join_window); ++joins_requested_) {
+    Membership& membership = memberships_[joins_requested_];
+    rdma_cm_join_mc_attr_ex attributes{
+        RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS,
+        config().send_only ? RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER : RDMA_MC_JOIN_FLAG_FULLMEMBER,
+        membership.address.get()};
+    check(rdma_join_multicast_ex(id_->get(), &attributes, &membership), "rdma_join_multicast");
+  }
+}
+
+void CmaLink::leave_groups() {
+  // Newest first: the library and the kernel both search their lists from that end.
+  while (joins_requested_ > 0)
+    rdma_leave_multicast(id_->get(), memberships_[--joins_requested_].address.get());
+  memberships_.clear();
+  joins_done_ = 0;
+}
+
+rdma_conn_param CmaLink::connection_parameters() {
+  own_hello_ = make_hello(config(), last_facts_).encode();
+  // A stock client sends no private data, and gets none.
+  const bool greet = is_client(config().role) || peer_hello_;
+  return {.private_data = greet ? own_hello_.data() : nullptr,
+          .private_data_len = static_cast<std::uint8_t>(greet ? own_hello_.size() : 0),
+          .retry_count = 7,
+          .rnr_retry_count = 7,
+          .qp_num = (*id_)->qp->qp_num};
+}
+
+void CmaLink::connect() {
+  rdma_conn_param parameters = connection_parameters();
+  check(rdma_connect(id_->get(), &parameters), "rdma_connect");
+}
+
+void CmaLink::accept() {
+  rdma_conn_param parameters = connection_parameters();
+  check(rdma_accept(id_->get(), &parameters), "rdma_accept");
+  unanswered_request_ = false;
+  // Only a UD client hears that it is established.
+  if (!is_connected(config().role)) report_done();
+}
+
+void CmaLink::drain() {
+  // The server sends last, so the client stays until that has been acknowledged and the server hangs up.
+  if (config().role != Role::ConnectedClient || !connected_) report_done();
+}
+
+void CmaLink::reject() {
+  if (!std::exchange(unanswered_request_, false)) return;
+  Hello hello = make_hello(config(), last_facts_);
+  hello.refusing = true;
+  const std::string bytes = peer_hello_ ? hello.encode() : "";
+  rdma_reject(id_->get(), bytes.empty() ? nullptr : bytes.data(), static_cast<std::uint8_t>(bytes.size()));
+}
+
+void CmaLink::release() {
+  if (!id_) return;
+  if (std::exchange(unanswered_request_, false)) rdma_reject(id_->get(), nullptr, 0);
+  if (std::exchange(connected_, false)) rdma_disconnect(id_->get());
+  leave_groups();
+  release_verbs();
+  id_.reset();
+}
+
+void CmaLink::on_event(const CmEvent& event) {
+  switch (event.type) {
+    case RDMA_CM_EVENT_ADDR_RESOLVED:
+    case RDMA_CM_EVENT_ROUTE_RESOLVED: return report_done();
+    case RDMA_CM_EVENT_MULTICAST_JOIN: return on_joined(event);
+    case RDMA_CM_EVENT_ESTABLISHED: return on_established(event);
+    case RDMA_CM_EVENT_DISCONNECTED:
+      if (std::exchange(connected_, false)) rdma_disconnect(id_->get());
+      return report(Event::Kind::PeerClosed);
+    case RDMA_CM_EVENT_DEVICE_REMOVAL:
+      fail(device_was_removed(last_facts_.port ? last_facts_.port->device : "in use"));
+    case RDMA_CM_EVENT_ADDR_CHANGE:
+      return report(Event::Kind::MembershipLost, error(cause::outage, "The bond failed over to another port.",
+                                                       "Check the link of the port that it left."));
+    case RDMA_CM_EVENT_TIMEWAIT_EXIT:
+    case RDMA_CM_EVENT_CONNECT_REQUEST:   // Only a listener's id gets this,
+    case RDMA_CM_EVENT_CONNECT_RESPONSE:  // and only an id with no QP this.
+      return;
+    default: return on_error(event);
+  }
+}
+
+void CmaLink::on_joined(const CmEvent& event) {
+  const auto position =
+      static_cast<std::size_t>(static_cast<const Membership*>(event.join_context) - memberships_.data());
+  if (position >= joins_requested_ || memberships_[position].joined) return;
+  const rdma_ud_param& group = event.datagram;
+  if (config().role == Role::MulticastSender) {
+    // A join ignores the id's TOS, so the user's options go into the handle.
+    Routes& routes = verbs_channel().routes();
+    routes.set(static_cast<Destination>(position), routes.source().with_options(group.ah_attr), group.qp_num,
+               group.qkey);
+  }
+  memberships_[position].joined = address_in(group);
+  ++joins_done_;
+  request_joins();
+  report(joins_done_ == memberships_.size() ? Event::Kind::StepDone : Event::Kind::Progress);
+}
+
+void CmaLink::on_established(const CmEvent& event) {
+  if (is_client(config().role)) peer_hello_ = Hello::decode(event.private_data);
+  connected_ = is_connected(config().role);
+  if (!connected_) {
+    const rdma_ud_param& server = event.datagram;
+    Routes& routes = verbs_channel().routes();
+    routes.set(0, routes.source().with_options(server.ah_attr), server.qp_num, server.qkey);
+    remote_ = address_in(server);
+  }
+  report_done();
+}
+
+void CmaLink::on_error(const CmEvent& event) {
+  if (is_rejection(event.type, event.status) && is_client(config().role)) {
+    last_facts_.peer = Hello::decode(event.private_data);
+    fail(explain_rejection(config(), last_facts_));
+  }
+  Finding finding = cm_event_failed(event.type, event.status, config(), last_facts_.port.get());
+  const bool was_member = event.type == RDMA_CM_EVENT_MULTICAST_ERROR && joins_done_ == memberships_.size();
+  const bool may_pass = finding.cause == cause::no_listener || finding.cause == cause::peer_unreachable;
+  report(was_member ? Event::Kind::MembershipLost
+         : may_pass ? Event::Kind::Setback
+                    : Event::Kind::Failure,
+         std::move(finding));
+}
+
+void CmaLink::adopt_device() {
+  if (has_port()) return;
+  if ((*id_)->verbs == nullptr) {
+    fail(error(cause::no_rdma_on_interface,
+               fmt::format("{} belongs to no one RDMA port.", source_.address.value_or(Address()).text()),
+               "Name the address of an RDMA interface with -b, or use `--provider ip` for loopback."));
+  }
+  use_port(devices_.borrow((*id_)->verbs), (*id_)->port_num);
+}
+
+int CmaLink::step_timeout_ms() const {
+  // A little under the node's own deadline, so that the CM's more exact answer comes first.
+  return static_cast<int>(std::clamp(to_seconds(config().timeout) * 800, 1.0, 60000.0));
+}
+
+void CmaLink::check(int result, std::string_view call) const {
+  if (result != 0) fail(cm_call_failed(call, errno, config()));
+}
+
+}  // namespace cm

@@ -1,0 +1,61 @@
+// A node's link over librdmacm: one id, and the QP on it.
+#pragma once
+
+#include "provider/cm_source.hpp"
+#include "provider/verbs_link.hpp"
+
+namespace cm {
+
+class CmaLink final : public VerbsLink {
+ public:
+  CmaLink(CmChannel& channel, DevicePool& devices);
+  /// For a listener's request.
+  CmaLink(CmChannel& channel, DevicePool& devices, CmIdHandle request, std::optional<Hello> hello);
+  ~CmaLink() override { release(); }
+
+  void bind() override;
+  void resolve_address() override;
+  void resolve_route() override;
+  PathFacts inspect() override;
+  void create_queue() override;
+  void join() override;
+  void connect() override;
+  void accept() override;
+  void drain() override;
+  void reject() override;
+  void release() override;
+
+ private:
+  /// Its address is the join's context, and must be the very bytes that the leave is given.
+  struct Membership {
+    CmAddress address;
+    std::optional<QueueAddress> joined;
+  };
+
+  void on_event(const CmEvent& event);
+  void on_joined(const CmEvent& event);
+  void on_established(const CmEvent& event);
+  void on_error(const CmEvent& event);
+  void adopt_device();
+  void request_joins();
+  void leave_groups();
+  rdma_conn_param connection_parameters();
+  int step_timeout_ms() const;
+  void check(int result, std::string_view call) const;
+
+  CmChannel& cm_channel_;
+  DevicePool& devices_;
+  std::optional<CmId> id_;
+  CmSource source_;
+  PathFacts last_facts_;
+  std::optional<Hello> peer_hello_;
+  std::string own_hello_;
+  QueueAddress remote_;
+  std::vector<Membership> memberships_;
+  std::size_t joins_requested_ = 0;
+  std::size_t joins_done_ = 0;
+  bool unanswered_request_ = false;
+  bool connected_ = false;
+};
+
+}  // namespace cm

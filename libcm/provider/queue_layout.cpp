@@ -1,0 +1,72 @@
+#include "provider/queue_layout.hpp"
+
+#include <algorithm>
+
+namespace cm {
+namespace {
+
+constexpr std::size_t cache_line = 64;
+constexpr std::size_t page = 4096;
+constexpr std::uint64_t most_bytes_a_process = 512 << 20;
+
+constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
+  return (size + unit - 1) / unit * unit;
+}
+
+}  // namespace
+
+std::size_t QueueLayout::send_stride() const {
+  return round_up(buffer_size, cache_line);
+}
+
+std::size_t QueueLayout::receive_stride() const {
+  return round_up(header_size + buffer_size, cache_line);
+}
+
+std::size_t QueueLayout::receive_offset(std::uint32_t slot) const {
+  return send_depth * send_stride() + (shared_receive_buffer ? 0 : slot * receive_stride());
+}
+
+std::size_t QueueLayout::spill_offset() const {
+  return receive_offset(receive_depth - 1) + receive_stride();
+}
+
+bool QueueLayout::shrink() {
+  // A short send queue only slows the test, while a short receive queue loses datagrams.
+  const bool receives_can = receive_depth > 1 && !shared_receive_buffer;
+  if (send_depth > 1 && (!receives_can || 4 * send_depth > receive_depth)) {
+    send_depth /= 2;
+  } else if (receives_can) {
+    receive_depth = receive_depth * 3 / 4;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+QueueLayout plan_queues(const NodeConfig& config, const Port& port, std::optional<std::uint64_t> lockable) {
+  const QueueOptions& wanted = config.queues;
+  const bool connected = is_connected(config.role);
+  QueueLayout layout{.buffer_size = wanted.buffer_size,
+                     .header_size = connected ? 0 : grh_size,
+                     .send_depth = std::clamp(wanted.send_depth, 1U, port.limits.queue_depth),
+                     .receive_depth = std::clamp(wanted.receive_depth, 1U, port.limits.queue_depth),
+                     .shared_receive_buffer = connected};
+  if (!connected) {
+    const bool whole_packet = wanted.buffer_size == 0 || port.limits.scatter_entries < 2;
+    layout.buffer_size = whole_packet ? port.active_mtu : std::min(wanted.buffer_size, port.active_mtu);
+    // A port may receive more than its active MTU, but a QP that expects nothing needs no room.
+    const std::uint32_t largest = std::max(port.max_mtu, port.active_mtu);
+    if (wanted.receive_depth > 0 && port.limits.scatter_entries > 1)
+      layout.spill_size = largest - layout.buffer_size;
+  }
+  // A quarter is left for the queues themselves, which hardware drivers lock too.
+  const std::uint64_t all =
+      lockable ? std::min(*lockable / 4 * 3, most_bytes_a_process) : most_bytes_a_process;
+  const std::uint64_t share = std::max(all / wanted.sharers, page);
+  while (round_up(layout.bytes(), page) > share && layout.shrink()) {
+  }
+  return layout;
+}
+
+}  // namespace cm

@@ -1,0 +1,309 @@
+// The scm provider: addresses go over TCP as ibv_rc_pingpong sends them, and QPs change state by hand.
+//
+//   stock:        client record, server record, client "done"
+//   two of ours:  client record, server record + hello, client hello, server "done"; the connection then
+//   stays
+//                 open, so that each end knows when the other has finished
+#include <fmt/core.h>
+
+#include "device/gid_choice.hpp"
+#include "device/interfaces.hpp"
+#include "node/verify.hpp"
+#include "provider/cm_source.hpp"
+#include "provider/providers.hpp"
+#include "provider/tcp_record.hpp"
+#include "provider/tcp_setup.hpp"
+#include "provider/verbs_link.hpp"
+
+namespace cm {
+namespace {
+
+constexpr std::string_view done_word{"done\0", 5};
+
+// The port that has one of `sources`, else the first that the user's options allow.
+Port choose_port(const NodeConfig& config, std::span<const Address> sources) {
+  NodeConfig any_pkey = config;
+  any_pkey.pkey = {};
+  for (const Port& port : ports_with_pkey(any_pkey)) {
+    for (const Address& source : sources) {
+      if (port.find_gid(source.gid()) != nullptr) return port;
+    }
+  }
+  const std::vector<Port> ports = ports_with_pkey(config);
+  const auto usable =
+      std::find_if(ports.begin(), ports.end(), [](const Port& port) { return port.abilities.ib_extensions; });
+  return usable != ports.end() ? *usable : ports.front();
+}
+
+void require_ib_transport(const Port& port) {
+  if (port.abilities.ib_extensions) return;
+  fail(error(cause::unsupported,
+             fmt::format("{} is iWARP, whose QPs only the connection manager can connect.", port.name()),
+             "Use `--provider cma`."));
+}
+
+class ScmLink final : public VerbsLink {
+ public:
+  ScmLink(EventLoop& loop, DevicePool& devices) : loop_(loop), devices_(devices) {}
+  ScmLink(EventLoop& loop, DevicePool& devices, std::unique_ptr<Stream> stream, const TcpRecord& client)
+      : loop_(loop), devices_(devices), stream_(std::move(stream)), remote_(client) {}
+  ~ScmLink() override { release(); }
+
+  void bind() override {
+    // What is wrong on this host shows now, not after a wait for the server.
+    if (!std::exchange(checked_host_, true)) check_host(config());
+    report_done();
+  }
+
+  void resolve_address() override {
+    stream_ = std::make_unique<Stream>(loop_);
+    stream_->connect(config().source, config().peer, config().port, [this](int error_number) {
+      if (error_number == 0) return report_done();
+      Event event = dial_failed(error_number, config());
+      report(event.kind, std::move(event.finding));
+    });
+  }
+
+  PathFacts inspect() override {
+    if (!has_port()) choose_path();
+    PathFacts facts = queue_facts();
+    facts.gid = gid_;
+    facts.pkey = facts.port->pkeys[pkey_index()];
+    facts.local = local_address(facts);
+    facts.source = config().source;
+    if (stream_) facts.peer_address = stream_->remote_address();
+    if (remote_) facts.remote = remote_->address;
+    facts.peer = peer_hello_;
+    facts.path_mtu = path_mtu_;
+    return last_facts_ = facts;
+  }
+
+  void create_queue() override {
+    make_queue({[](ibv_qp_init_attr_ex& attributes) {
+                  return ibv_create_qp_ex(attributes.pd->context, &attributes);
+                },
+                [](ibv_qp* qp) { ibv_destroy_qp(qp); }},
+               gid_);
+    Queue& queue = verbs_channel().queue();
+    queue.initialize(port()->number, pkey_index(), udp_qkey);
+    if (!is_connected(config().role)) queue.start_datagrams();
+    start_queue(pkey_index(), udp_qkey);
+    inspect();
+    report_done();
+  }
+
+  void join() override { fail(no_multicast()); }
+
+  void connect() override {
+    stream_->write(TcpRecord{last_facts_.local, true}.encode());
+    read(TcpRecord::wire_size, [this](const std::string& bytes) {
+      remote_ = TcpRecord::decode(bytes);
+      if (!remote_) fail(setup_broke_off(*stream_));
+      if (!remote_->ours) {
+        open_path();
+        stream_->write(std::string(done_word));
+        return report_done();
+      }
+      read_hello([this] {
+        last_facts_.peer = peer_hello_;
+        if (peer_hello_->refusing) fail(explain_rejection(config(), last_facts_));
+        // The hello goes first: a server that has it can name a mismatch even if this end then fails.
+        stream_->write(make_hello(config(), last_facts_).encode());
+        open_path();
+        await_done();
+      });
+    });
+  }
+
+  void accept() override {
+    const std::string record = TcpRecord{last_facts_.local, remote_->ours}.encode();
+    if (!remote_->ours) {
+      open_path();
+      stream_->write(record);
+      return await_done();
+    }
+    stream_->write(record + make_hello(config(), last_facts_).encode());
+    read_hello([this] {
+      open_path();
+      stream_->write(std::string(done_word));
+      become_established();
+    });
+  }
+
+  void drain() override {
+    if (!peer_hello_ || !is_connected(config().role) || peer_closed_) return report_done();
+    stream_->finish_writing();
+  }
+
+  void reject() override {
+    if (!stream_ || !remote_->ours) return;
+    Hello hello = make_hello(config(), last_facts_);
+    hello.refusing = true;
+    stream_->write(TcpRecord{{.psn = psn_}, true}.encode() + hello.encode());
+  }
+
+  void release() override {
+    release_verbs();
+    stream_.reset();
+  }
+
+  static Finding no_multicast() {
+    return error(cause::unsupported, "The scm provider cannot join multicast groups.",
+                 "Use `--provider cma` or `--provider ip`.");
+  }
+
+  static void check_host(const NodeConfig& config) {
+    const Port port = choose_port(config, preferred_sources(config, nullptr, std::nullopt));
+    require_ib_transport(port);
+    verify_port(config, port);
+    if (!config.device.empty() || list_devices().size() == 1) choose_gid(port, config.gid_index, {});
+  }
+
+ private:
+  // Best first: the route to the GID that the client sent, what the user bound, then the route that TCP
+  // takes.
+  static std::vector<Address> preferred_sources(const NodeConfig& config, const Stream* stream,
+                                                const std::optional<TcpRecord>& client) {
+    std::vector<Address> sources;
+    if (config.source) sources.push_back(*config.source);
+    if (client && !client->address.gid.is_zero()) {
+      if (const auto routed = route_source(Address::from_gid(client->address.gid)))
+        sources.push_back(*routed);
+    }
+    if (stream != nullptr) {
+      sources.push_back(stream->local_address());
+    } else if (const auto routed = is_client(config.role) ? route_source(config.peer) : std::nullopt) {
+      sources.push_back(*routed);
+    }
+    return sources;
+  }
+
+  void choose_path() {
+    std::vector<Address> sources = preferred_sources(config(), stream_.get(), remote_);
+    const Port chosen = choose_port(config(), sources);
+    require_ib_transport(chosen);
+    use_port(devices_.open(chosen.device), chosen.number);
+    last_facts_.port = port();
+    if (remote_ && remote_->address.gid.is_link_local()) {  // No route leads to it; answer in kind.
+      for (const GidEntry& entry : chosen.gids) {
+        if (entry.gid.is_link_local()) sources.insert(sources.begin(), Address::from_gid(entry.gid));
+      }
+    }
+    gid_ = choose_gid(chosen, config().gid_index, sources);
+    if (remote_) check_gid_reaches(chosen, gid_, remote_->address.gid);
+  }
+
+  std::uint16_t pkey_index() const {
+    const auto current = port();
+    return choose_pkey(current->pkeys, config().pkey, current->name());
+  }
+
+  QueueAddress local_address(const PathFacts& facts) const {
+    QueueAddress address = facts.local;
+    address.psn = psn_;
+    // A stock peer on InfiniBand fails on a GID that it did not ask for.
+    if (facts.port->transport == Transport::Roce || config().gid_index) address.gid = gid_.gid;
+    return address;
+  }
+
+  void open_path() {
+    const auto current = port();
+    check_gid_reaches(*current, gid_, remote_->address.gid);
+    Routes& routes = verbs_channel().routes();
+    const ibv_ah_attr path = routes.source().path_to(remote_->address);
+    if (is_connected(config().role)) {
+      const std::uint32_t mtu = agreed_mtu(config().plan, *current, peer_hello_);
+      verbs_channel().queue().connect(path, mtu, last_facts_.local, remote_->address);
+      path_mtu_ = mtu;
+    } else if (peer_hello_) {
+      routes.set(0, path, remote_->address.qpn, udp_qkey);
+    } else {
+      fail(error(cause::unsupported,
+                 "UD under scm works only between two cmkit tools, and the peer is not one.",
+                 "Use `--provider cma` with a stock peer."));
+    }
+  }
+
+  void read(std::size_t count, std::function<void(const std::string&)> next) {
+    stream_->read(count, [this, next = std::move(next)](int error_number, const std::string& bytes) {
+      attempt([&] {
+        if (error_number != 0) fail(setup_broke_off(*stream_));
+        next(bytes);
+      });
+    });
+  }
+
+  void read_hello(Callback next) {
+    read(Hello::wire_size, [this, next = std::move(next)](const std::string& bytes) {
+      peer_hello_ = Hello::decode(bytes);
+      if (!peer_hello_) fail(setup_broke_off(*stream_));
+      next();
+    });
+  }
+
+  void await_done() {
+    read(done_word.size(), [this](const std::string& bytes) {
+      if (bytes != done_word) fail(setup_broke_off(*stream_));
+      become_established();
+    });
+  }
+
+  void become_established() {
+    report_done();
+    if (!peer_hello_) return;  // A stock peer closes at once, which means nothing.
+    stream_->read(1, [this](int, const std::string&) {
+      peer_closed_ = true;
+      report(Event::Kind::PeerClosed);
+    });
+  }
+
+  EventLoop& loop_;
+  DevicePool& devices_;
+  std::unique_ptr<Stream> stream_;
+  std::optional<TcpRecord> remote_;
+  std::optional<Hello> peer_hello_;
+  const std::uint32_t psn_ = marked_psn();
+  GidEntry gid_;
+  PathFacts last_facts_;
+  std::uint32_t path_mtu_ = 0;
+  bool checked_host_ = false;
+  bool peer_closed_ = false;
+};
+
+class ScmProvider final : public Provider {
+ public:
+  explicit ScmProvider(EventLoop& loop) : loop_(loop), devices_(loop) {}
+
+  std::string_view name() const override { return "scm"; }
+  std::uint32_t groups_per_node() const override { return UINT32_MAX; }
+
+  std::unique_ptr<Link> create_link(const NodeConfig& config) override {
+    if (is_multicast(config.role)) fail(ScmLink::no_multicast());
+    return std::make_unique<ScmLink>(loop_, devices_);
+  }
+
+  std::unique_ptr<Listener> listen(const NodeConfig& config, Listener::Observer observer) override {
+    ScmLink::check_host(config);
+    const auto open = [this](std::unique_ptr<Stream> stream,
+                             std::string_view opening) -> std::optional<Request> {
+      const auto record = TcpRecord::decode(opening);
+      if (!record) return std::nullopt;
+      const Address from = stream->remote_address();
+      return Request{std::make_unique<ScmLink>(loop_, devices_, std::move(stream), *record), std::nullopt,
+                     from, record->address.gid};
+    };
+    return std::make_unique<TcpListener>(loop_, config, TcpRecord::wire_size, open, std::move(observer));
+  }
+
+ private:
+  EventLoop& loop_;
+  DevicePool devices_;
+};
+
+}  // namespace
+
+std::unique_ptr<Provider> make_scm_provider(EventLoop& loop) {
+  return std::make_unique<ScmProvider>(loop);
+}
+
+}  // namespace cm

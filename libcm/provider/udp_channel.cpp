@@ -1,0 +1,195 @@
+#include "provider/udp_channel.hpp"
+
+#include <fmt/core.h>
+#include <linux/sock_diag.h>
+#include <netinet/in.h>
+#include <netinet/udp.h>
+
+#include <cstring>
+
+namespace cm {
+namespace {
+
+// The kernel's bounds on one segmented send, and so on one coalesced receive.
+constexpr std::uint32_t most_segments = 64;
+constexpr std::uint32_t most_packet_bytes = 65000;
+constexpr std::size_t receive_slot = 65536;
+
+template <class Value>
+void add_option(msghdr& header, int level, int type, Value value) {
+  auto* option = reinterpret_cast<cmsghdr*>(static_cast<char*>(header.msg_control) + header.msg_controllen);
+  option->cmsg_level = level;
+  option->cmsg_type = type;
+  option->cmsg_len = CMSG_LEN(sizeof value);
+  std::memcpy(CMSG_DATA(option), &value, sizeof value);
+  header.msg_controllen += CMSG_SPACE(sizeof value);
+}
+
+}  // namespace
+
+UdpChannel::UdpChannel(Descriptor socket, const NodeConfig& config, std::uint32_t mtu, Address::Family family,
+                       const Gid& group)
+    : socket_(std::move(socket)),
+      family_(family),
+      group_(group),
+      batch_(config.queues.batch),
+      targets_(1),
+      outgoing_(batch_),
+      send_headers_(batch_),
+      incoming_(std::clamp(config.queues.receive_depth, 1U, 16U)),
+      receive_headers_(incoming_.size()) {
+  buffer_size_ = config.queues.buffer_size == 0 ? mtu : config.queues.buffer_size;
+  send_buffer_.resize(std::max<std::size_t>(
+      buffer_size_, std::min<std::size_t>(std::size_t{buffer_size_} * batch_, 1 << 18)));
+  // Left uninitialised, so that only the pages that datagrams reach become resident.
+  receive_buffer_ = std::make_unique_for_overwrite<std::byte[]>(incoming_.size() * receive_slot);
+  messages_.reserve(incoming_.size() * 2 * most_segments);
+  for (std::size_t slot = 0; slot < incoming_.size(); ++slot) {
+    incoming_[slot].payload = {&receive_buffer_[slot * receive_slot], receive_slot};
+  }
+}
+
+void UdpChannel::set_peer(const Address& address, std::uint16_t port) {
+  targets_[0] = {address.to_sockaddr(port)};
+}
+
+Destination UdpChannel::destination_for(const QueueAddress& address, std::optional<std::uint8_t> tos) {
+  if (tos == 0) tos.reset();
+  const auto [entry, added] =
+      known_.try_emplace({address, tos.value_or(0)}, static_cast<Destination>(targets_.size()));
+  if (added)
+    targets_.push_back(
+        {Address::from_gid(address.gid).to_sockaddr(static_cast<std::uint16_t>(address.qpn)), tos});
+  return entry->second;
+}
+
+void UdpChannel::discard_work() {
+  sends_.failed += sends_.outstanding();
+  fault_.reset();
+}
+
+SendBuffers UdpChannel::reserve(std::uint32_t most, std::uint32_t size) {
+  confirm();
+  if (sends_.outstanding() > 0 || fault_) return {};
+  // Messages lie end to end, which is how the kernel cuts a segmented send.
+  const auto fit = static_cast<std::uint32_t>(send_buffer_.size() / std::max(size, 1U));
+  return {send_buffer_.data(), size, std::min({most, batch_, fit})};
+}
+
+void UdpChannel::send(std::uint32_t count, std::uint32_t size, Destination destination) {
+  send_offset_ = 0;
+  send_size_ = size;
+  send_target_ = destination;
+  sends_.posted += count;
+  confirm();
+}
+
+std::uint32_t UdpChannel::prepare_packets() {
+  Target& target = targets_[send_target_];
+  const bool ipv4 = family_ == Address::Family::Ipv4;
+  const std::uint32_t per_packet =
+      segmenting_ ? std::clamp(most_packet_bytes / send_size_, 1U, most_segments) : 1;
+  std::uint32_t packets = 0;
+  std::size_t offset = send_offset_;
+  for (auto left = static_cast<std::uint32_t>(sends_.outstanding()); left > 0; ++packets) {
+    const std::uint32_t datagrams = std::min(left, per_packet);
+    Packet& packet = outgoing_[packets];
+    packet.payload = {&send_buffer_[offset], std::size_t{datagrams} * send_size_};
+    msghdr& header = send_headers_[packets].msg_hdr;
+    header = {&target.address, static_cast<socklen_t>(ipv4 ? sizeof(sockaddr_in) : sizeof(sockaddr_in6)),
+              &packet.payload, 1, packet.control};
+    if (datagrams > 1) add_option(header, SOL_UDP, UDP_SEGMENT, static_cast<std::uint16_t>(send_size_));
+    if (target.tos)
+      add_option(header, ipv4 ? SOL_IP : SOL_IPV6, ipv4 ? IP_TOS : IPV6_TCLASS, int{*target.tos});
+    offset += packet.payload.iov_len;
+    left -= datagrams;
+  }
+  return packets;
+}
+
+void UdpChannel::confirm() {
+  while (sends_.outstanding() > 0 && !fault_) {
+    const int sent = sendmmsg(socket_.get(), send_headers_.data(), prepare_packets(), MSG_DONTWAIT);
+    if (sent < 0 && (errno == EAGAIN || errno == ENOBUFS)) return;
+    if (sent < 0) on_send_error(errno, static_cast<std::uint32_t>(outgoing_[0].payload.iov_len / send_size_));
+    for (const Packet& packet : std::span(outgoing_).first(std::max(sent, 0))) {
+      send_offset_ += packet.payload.iov_len;
+      sends_.confirmed += packet.payload.iov_len / send_size_;
+    }
+  }
+}
+
+void UdpChannel::on_send_error(int error_number, std::uint32_t datagrams) {
+  if (error_number == EINTR) return;
+  // A device without checksum offload refuses segmented sends; one at a time also finds any other cause.
+  if (datagrams > 1 && (error_number == EIO || error_number == EINVAL || error_number == EMSGSIZE)) {
+    segmenting_ = false;
+    return;
+  }
+  sends_.failed += datagrams;
+  send_offset_ += std::size_t{datagrams} * send_size_;
+  if (error_number == EMSGSIZE) {
+    send_problem_ = error(cause::path_mtu,
+                          fmt::format("The kernel knows that {} bytes do not fit this path.", send_size_),
+                          "Use a smaller size, or raise the MTU along the path.");
+  } else if (error_number == ENETUNREACH || error_number == ENETDOWN || error_number == ENODEV) {
+    send_problem_ =
+        error(cause::port_down, fmt::format("The interface cannot send: {}.", error_text(error_number)),
+              "Check its link and its routes.");
+    // One peer without a route says nothing about the others.
+    if (send_target_ == 0) fault_ = send_problem_;
+  } else {
+    send_problem_ = call_failed("sendmmsg", error_number);
+  }
+}
+
+std::span<const Message> UdpChannel::receive() {
+  for (std::size_t slot = 0; slot < incoming_.size(); ++slot) {
+    Packet& packet = incoming_[slot];
+    receive_headers_[slot].msg_hdr = {&packet.address, sizeof packet.address, &packet.payload, 1,
+                                      packet.control,  sizeof packet.control};
+  }
+  messages_.clear();
+  dropped_before_batch_ = false;
+  const int count = recvmmsg(socket_.get(), receive_headers_.data(), static_cast<unsigned>(incoming_.size()),
+                             MSG_DONTWAIT, nullptr);
+  for (int position = 0; position < count; ++position) split(position);
+  return messages_;
+}
+
+void UdpChannel::split(std::uint32_t position) {
+  msghdr& header = receive_headers_[position].msg_hdr;
+  const std::uint32_t length = receive_headers_[position].msg_len;
+  std::uint32_t segment = length;
+  for (cmsghdr* option = CMSG_FIRSTHDR(&header); option != nullptr; option = CMSG_NXTHDR(&header, option)) {
+    std::uint32_t value = 0;
+    std::memcpy(&value, CMSG_DATA(option), sizeof value);
+    if (option->cmsg_level == SOL_UDP && option->cmsg_type == UDP_GRO && value > 0) segment = value;
+    if (option->cmsg_level == SOL_SOCKET && option->cmsg_type == SO_RXQ_OVFL &&
+        std::exchange(drops_, value) != value) {
+      dropped_before_batch_ = true;
+    }
+  }
+  const std::byte* data = &receive_buffer_[position * receive_slot];
+  std::uint32_t offset = 0;
+  do {
+    messages_.push_back({data + offset, std::min(segment, length - offset), position});
+    offset += segment;
+  } while (offset < length);
+}
+
+Origin UdpChannel::origin(const Message& message) const {
+  const sockaddr_storage& from = incoming_[message.position].address;
+  const auto address = Address::from_sockaddr(reinterpret_cast<const sockaddr*>(&from));
+  return {{.gid = address.value_or(Address()).gid(), .qpn = port_of(from)}, group_};
+}
+
+bool UdpChannel::overflowed() {
+  if (!messages_.empty()) return dropped_before_batch_;
+  std::uint32_t memory[SK_MEMINFO_VARS] = {};
+  socklen_t length = sizeof memory;
+  return getsockopt(socket_.get(), SOL_SOCKET, SO_MEMINFO, memory, &length) == 0 &&
+         memory[SK_MEMINFO_DROPS] != drops_;
+}
+
+}  // namespace cm

@@ -1,0 +1,75 @@
+// The datapath over a UDP socket: sendmmsg and recvmmsg, with segmentation offload in both directions.
+#pragma once
+
+#include <sys/socket.h>
+
+#include <map>
+
+#include "core/owned.hpp"
+#include "node/channel.hpp"
+
+namespace cm {
+
+class UdpChannel final : public Channel {
+ public:
+  /// `group` is the one that the socket is bound to.
+  UdpChannel(Descriptor socket, const NodeConfig& config, std::uint32_t mtu, Address::Family family,
+             const Gid& group);
+
+  /// Destination 0: the group, or a client's server.
+  void set_peer(const Address& address, std::uint16_t port);
+  /// Gives up what was waiting to be sent, and forgets the fault.
+  void discard_work();
+
+  SendBuffers reserve(std::uint32_t most, std::uint32_t size) override;
+  void send(std::uint32_t count, std::uint32_t size, Destination destination) override;
+  void confirm() override;
+  Destination destination_for(const QueueAddress& address, std::optional<std::uint8_t> tos) override;
+  std::span<const Message> receive() override;
+  Origin origin(const Message& message) const override;
+  bool overflowed() override;
+  int descriptor() const override { return socket_.get(); }
+  bool arm(bool for_sends) override { return !for_sends || sends_.outstanding() == 0; }
+  void woken() override {}
+
+ private:
+  struct Target {
+    sockaddr_storage address{};
+    std::optional<std::uint8_t> tos;
+  };
+  /// One system-call message, with room for two options.
+  struct Packet {
+    iovec payload{};
+    sockaddr_storage address{};
+    alignas(cmsghdr) char control[2 * CMSG_SPACE(sizeof(int))] = {};
+  };
+
+  std::uint32_t prepare_packets();
+  void on_send_error(int error_number, std::uint32_t datagrams);
+  void split(std::uint32_t position);
+
+  Descriptor socket_;
+  const Address::Family family_;
+  const Gid group_;
+  const std::uint32_t batch_;
+  std::vector<Target> targets_;
+  std::map<std::pair<QueueAddress, int>, Destination> known_;
+
+  // The batch being sent lies in `send_buffer_`, of which `sends_.outstanding()` messages are left.
+  std::vector<std::byte> send_buffer_;
+  std::size_t send_offset_ = 0;
+  std::uint32_t send_size_ = 0;
+  Destination send_target_ = 0;
+  bool segmenting_ = true;
+  std::vector<Packet> outgoing_;
+  std::vector<mmsghdr> send_headers_;
+
+  std::unique_ptr<std::byte[]> receive_buffer_;
+  std::vector<Packet> incoming_;
+  std::vector<mmsghdr> receive_headers_;
+  std::vector<Message> messages_;
+  std::uint32_t drops_ = 0;
+  bool dropped_before_batch_ = false;
+};
+
+}  // namespace cm
