@@ -219,12 +219,14 @@ class Judgement {
     const bool table_known = evidence_.peer_pkeys && evidence_.peer_pkeys->state == AnswerState::Complete;
     if (!table_known && lookup && !usable(*lookup, asked.text())) return;
 
-    // The SA hides a port that shares no partition with this one, so only its silence makes a LID absent.
-    if (evidence_.path->unknown_gid || (node == nullptr && asked.lid && !table_known)) {
+    // The SA hides a port that shares no partition with this one. A full member of the default sees all.
+    const bool sees_all = std::count(port_.pkeys.begin(), port_.pkeys.end(), Pkey{}) != 0;
+    const bool surely_absent = evidence_.path->unknown_gid || sees_all;
+    if (node == nullptr && !table_known && (surely_absent || asked.lid)) {
       Draft absent =
           error(cause::peer_unreachable, fmt::format("The subnet manager knows no {}.", asked.text()),
                 "Check the number with ibstat on the peer, and see that its port is ACTIVE.");
-      if (!evidence_.path->unknown_gid) absent.confidence = Confidence::Likely;
+      if (!surely_absent) absent.confidence = Confidence::Likely;
       return add(std::move(absent));
     }
     const Pkey own = port_.pkeys[*find_partition(port_.pkeys, partition_)];

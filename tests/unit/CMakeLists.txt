@@ -1,8 +1,10 @@
 add_executable(unit_tests
   core_test.cpp
+  host_check_test.cpp
   host_list_test.cpp
   json_test.cpp
   report_test.cpp
+  subnet_test.cpp
 )
 target_link_libraries(unit_tests PRIVATE tools_common GTest::gtest_main)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
