@@ -1,6 +1,7 @@
 target_sources(cm_internal PRIVATE
   host.cpp
   host_check.cpp
+  host_faults.cpp
   host_stack.cpp
   host_subject.cpp
   subnet.cpp

@@ -7,22 +7,12 @@
 
 #include "core/mtu.hpp"
 #include "core/text.hpp"
+#include "diagnosis/host_faults.hpp"
 #include "diagnosis/host_stack.hpp"
 #include "diagnosis/host_subject.hpp"
-#include "diagnosis/subnet.hpp"
 
 namespace cm {
 namespace {
-
-std::string describe(const LocalAddress& local) {
-  return fmt::format("{} on {}", local.address.text(), local.netdev);
-}
-
-std::string describe(const Netdev& netdev) {
-  if (netdev.kind.empty()) return netdev.name;
-  return fmt::format("{} ({}{}{})", netdev.name, netdev.kind, netdev.lower.empty() ? "" : " on ",
-                     list_of(netdev.lower));
-}
 
 class Examination {
  public:
@@ -60,59 +50,6 @@ class Examination {
     return false;
   }
 
-  // "198.18.0.2 on eth0 (rxe0 port 1)" for each address of `ports`.
-  std::vector<std::string> addresses_of(std::span<const Port* const> ports) const {
-    std::vector<std::string> names;
-    for (const Port* port : ports) {
-      for (const LocalAddress* address : addresses_on(*port, evidence_)) {
-        names.push_back(fmt::format("{} ({})", describe(*address), port->name()));
-      }
-    }
-    return names;
-  }
-
-  Finding no_rdma(const std::string& message) const {
-    std::vector<const Port*> ports;
-    ports.reserve(evidence_.ports.size());
-    for (const Port& port : evidence_.ports) ports.push_back(&port);
-    const std::vector<std::string> usable = addresses_of(ports);
-    return error(cause::no_rdma_on_interface, message,
-                 usable.empty()
-                     ? "Give the interface of an RDMA port an address; `fabcheck info` names it."
-                     : fmt::format("Use an address that has an RDMA port: {}.", list_of(usable, 8)))
-        .with("rdma_addresses", list_of(usable, 32));
-  }
-
-  // Why `name` cannot send, from the lowest interface that is the cause; or nothing.
-  std::optional<Finding> netdev_fault(const std::string& name) const {
-    const Netdev* top = evidence_.find_netdev(name);
-    if (top == nullptr || (top->up && top->carrier)) return std::nullopt;
-    const Netdev* blamed = top;
-    while (blamed->lower.size() == 1) {
-      const Netdev* lower = evidence_.find_netdev(blamed->lower.front());
-      if (lower == nullptr || (lower->up && lower->carrier)) break;
-      blamed = lower;
-    }
-    return error(cause::port_down,
-                 fmt::format("The interface {} {}.", describe(*blamed),
-                             blamed->up ? "has no carrier" : "is down"),
-                 blamed->up ? "Check its cable and its switch port."
-                            : fmt::format("Run `ip link set {} up`.", blamed->name))
-        .with("netdev", blamed->name);
-  }
-
-  Finding port_fault(const Port& port) const {
-    Finding finding = inactive_port(port.name(), port.state);
-    const std::vector<std::string> netdevs = evidence_.netdevs_of(port);
-    if (port.transport == Transport::InfiniBand || netdevs.empty()) return finding;
-    if (auto below = netdev_fault(netdevs.front())) {
-      finding.message += " " + below->message;
-      finding.fix = below->fix;
-      finding.evidence.push_back(below->evidence.front());
-    }
-    return finding;
-  }
-
   // Leaves the active ports in the subject.
   bool check_ports() {
     std::vector<const Port*>& ports = subject_.ports;
@@ -138,14 +75,14 @@ class Examination {
     });
     const auto inactive = [](const Port* port) { return port->state != PortState::Active; };
     if (inactive(best) && (question_.needs_cm || std::all_of(ports.begin(), ports.end(), inactive))) {
-      return broken(Link::PortState, states, port_fault(*best));
+      return broken(Link::PortState, states, port_fault(*best, evidence_));
     }
     check_.pass(Link::PortState, states);
     for (const Port* port : ports) {
       // A spare port is no fault. One that was given an address is worth a word, unless another was asked
       // for.
       if (!inactive(port) || !configured(port) || question_.source || question_.peer) continue;
-      Finding finding = port_fault(*port);
+      Finding finding = port_fault(*port, evidence_);
       finding.severity = Severity::Warning;
       check_.report(Link::PortState, states, std::move(finding));
     }
@@ -177,7 +114,7 @@ class Examination {
                                                  : fmt::format("belongs to {}, not to {}", carrier()->name(),
                                                                subject_.ports.front()->name());
     return broken(names_source(question_) ? Link::Address : Link::Route, describe(*local()),
-                  no_rdma(fmt::format("{} {}, which {}.", start, interface, end)));
+                  no_rdma(fmt::format("{} {}, which {}.", start, interface, end), evidence_));
   }
 
   bool check_unlisted_source() {
@@ -195,20 +132,20 @@ class Examination {
     const std::string message = fmt::format("No interface of this host has the address {}.", source.text());
     return broken(Link::Address, source.text() + " is not here",
                   question_.needs_rdma
-                      ? no_rdma(message)
+                      ? no_rdma(message, evidence_)
                       : error(cause::no_route, message, "Use one of those that `ip address` lists."));
   }
 
   bool check_any_address() {
-    const std::vector<std::string> addresses = addresses_of(subject_.ports);
+    const std::vector<std::string> addresses = describe_addresses(subject_.ports, evidence_);
     const bool by_gid = question_.peer && question_.peer->family() == Address::Family::InfiniBand;
     if (!addresses.empty() || !question_.needs_cm || by_gid) {
       check_.pass(Link::Address, addresses.empty() ? "none needed" : list_of(addresses));
       return true;
     }
     const Port& port = *subject_.ports.front();
-    Finding finding =
-        no_rdma(fmt::format("{} has no IP address, which the connection manager needs.", port.name()));
+    Finding finding = no_rdma(
+        fmt::format("{} has no IP address, which the connection manager needs.", port.name()), evidence_);
     // InfiniBand works without one, by GID or under scm.
     const bool usable = port.transport == Transport::InfiniBand && !question_.peer;
     if (usable) finding.severity = Severity::Warning;
@@ -236,7 +173,7 @@ class Examination {
 
   bool check_netdev_of(const LocalAddress& address) {
     const Netdev* known = evidence_.find_netdev(address.netdev);
-    std::optional<Finding> fault = netdev_fault(address.netdev);
+    std::optional<Finding> fault = netdev_fault(address.netdev, evidence_);
     if (!fault) {
       check_.pass(Link::Netdev, (known != nullptr ? describe(*known) : address.netdev) + " is up");
       return true;
@@ -291,7 +228,7 @@ class Examination {
     if (question_.needs_rdma && !local()->subnet_holds(peer) &&
         evidence_.port_of({.netdev = route->netdev}) == nullptr) {
       return broken(Link::Route, path,
-                    no_rdma(fmt::format("{}, and {} has no RDMA device.", detour, route->netdev)));
+                    no_rdma(fmt::format("{}, and {} has no RDMA device.", detour, route->netdev), evidence_));
     }
     report_overlap(path, detour + ".", local()->netdev, route->netdev);
     return true;
@@ -393,7 +330,7 @@ class Examination {
       const std::uint32_t headers = local()->address.family() == Address::Family::Ipv4 ? 28 : 48;
       judge_mtu(netdev()->name, netdev()->mtu - headers, headers);
     }
-    const bool any_configured = !addresses_of(subject_.ports).empty();
+    const bool any_configured = !describe_addresses(subject_.ports, evidence_).empty();
     for (const Port* port : subject_.ports) {
       if (any_configured && addresses_on(*port, evidence_).empty()) continue;
       const bool roce = port->transport == Transport::Roce;

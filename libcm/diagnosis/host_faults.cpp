@@ -1,0 +1,72 @@
+#include "diagnosis/host_faults.hpp"
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "diagnosis/host_subject.hpp"
+#include "diagnosis/subnet.hpp"
+
+namespace cm {
+
+std::string describe(const LocalAddress& local) {
+  return fmt::format("{} on {}", local.address.text(), local.netdev);
+}
+
+std::string describe(const Netdev& netdev) {
+  if (netdev.kind.empty()) return netdev.name;
+  return fmt::format("{} ({}{}{})", netdev.name, netdev.kind, netdev.lower.empty() ? "" : " on ",
+                     list_of(netdev.lower));
+}
+
+std::vector<std::string> describe_addresses(std::span<const Port* const> ports,
+                                            const HostEvidence& evidence) {
+  std::vector<std::string> names;
+  for (const Port* port : ports) {
+    for (const LocalAddress* address : addresses_on(*port, evidence)) {
+      names.push_back(fmt::format("{} ({})", describe(*address), port->name()));
+    }
+  }
+  return names;
+}
+
+Finding no_rdma(const std::string& message, const HostEvidence& evidence) {
+  std::vector<const Port*> ports;
+  ports.reserve(evidence.ports.size());
+  for (const Port& port : evidence.ports) ports.push_back(&port);
+  const std::vector<std::string> usable = describe_addresses(ports, evidence);
+  return error(cause::no_rdma_on_interface, message,
+               usable.empty() ? "Give the interface of an RDMA port an address; `fabcheck info` names it."
+                              : fmt::format("Use an address that has an RDMA port: {}.", list_of(usable, 8)))
+      .with("rdma_addresses", list_of(usable, 32));
+}
+
+std::optional<Finding> netdev_fault(const std::string& name, const HostEvidence& evidence) {
+  const Netdev* top = evidence.find_netdev(name);
+  if (top == nullptr || (top->up && top->carrier)) return std::nullopt;
+  const Netdev* blamed = top;
+  while (blamed->lower.size() == 1) {
+    const Netdev* lower = evidence.find_netdev(blamed->lower.front());
+    if (lower == nullptr || (lower->up && lower->carrier)) break;
+    blamed = lower;
+  }
+  return error(cause::port_down,
+               fmt::format("The interface {} {}.", describe(*blamed),
+                           blamed->up ? "has no carrier" : "is down"),
+               blamed->up ? "Check its cable and its switch port."
+                          : fmt::format("Run `ip link set {} up`.", blamed->name))
+      .with("netdev", blamed->name);
+}
+
+Finding port_fault(const Port& port, const HostEvidence& evidence) {
+  Finding finding = inactive_port(port.name(), port.state);
+  const std::vector<std::string> netdevs = evidence.netdevs_of(port);
+  if (port.transport == Transport::InfiniBand || netdevs.empty()) return finding;
+  if (auto below = netdev_fault(netdevs.front(), evidence)) {
+    finding.message += " " + below->message;
+    finding.fix = below->fix;
+    finding.evidence.push_back(below->evidence.front());
+  }
+  return finding;
+}
+
+}  // namespace cm

@@ -1,0 +1,24 @@
+// How diagnose_host words what it finds about ports and interfaces.
+#pragma once
+
+#include "probe/host.hpp"
+
+namespace cm {
+
+/// "198.18.0.2 on eth0".
+std::string describe(const LocalAddress& local);
+/// "eth0", or "eth0.100 (vlan on eth0)".
+std::string describe(const Netdev& netdev);
+/// "198.18.0.2 on eth0 (rxe0 port 1)" for each address of `ports`.
+std::vector<std::string> describe_addresses(std::span<const Port* const> ports, const HostEvidence& evidence);
+
+/// `no_rdma_on_interface`, with the addresses that do have an RDMA port as its fix.
+Finding no_rdma(const std::string& message, const HostEvidence& evidence);
+
+/// Why `name` cannot send, blaming the lowest interface that is the cause; nothing if it can.
+std::optional<Finding> netdev_fault(const std::string& name, const HostEvidence& evidence);
+
+/// Why a port is not active.
+Finding port_fault(const Port& port, const HostEvidence& evidence);
+
+}  // namespace cm
