@@ -6,7 +6,7 @@
 namespace cm {
 
 /// The links, in the order in which they depend on each other.
-enum class Link {
+enum class HostLink {
   Module,
   Provider,
   DeviceNode,
@@ -25,10 +25,10 @@ enum class Link {
 enum class LinkStatus { NotChecked, Ok, Warning, Failed };
 
 /// "module", "device node", "GID" and so on.
-std::string_view name_of(Link link);
+std::string_view name_of(HostLink link);
 
 struct LinkCheck {
-  Link link = Link::Module;
+  HostLink link = HostLink::Module;
   LinkStatus status = LinkStatus::NotChecked;
   std::string detail;  ///< What was seen, in a few words.
 };
@@ -44,11 +44,11 @@ struct SubnetDoubt {
 struct HostCheck {
   HostCheck();
 
-  void note(Link link, LinkStatus status, std::string detail);
-  void pass(Link link, std::string detail) { note(link, LinkStatus::Ok, std::move(detail)); }
+  void note(HostLink link, LinkStatus status, std::string detail);
+  void pass(HostLink link, std::string detail) { note(link, LinkStatus::Ok, std::move(detail)); }
   /// Marks the link by the finding's severity.
-  void report(Link link, std::string detail, Finding finding);
-  LinkStatus status(Link link) const { return links[static_cast<std::size_t>(link)].status; }
+  void report(HostLink link, std::string detail, Finding finding);
+  LinkStatus status(HostLink link) const { return links[static_cast<std::size_t>(link)].status; }
 
   std::vector<LinkCheck> links;  ///< Every link, in order.
   Findings findings;             ///< They name no host: all are about this one.

@@ -10,7 +10,7 @@ namespace {
 constexpr std::string_view link_names[] = {"module",     "provider", "device node", "permission", "memlock",
                                            "port state", "address",  "route",       "netdev",     "GID",
                                            "partition",  "MTU",      "neighbour"};
-static_assert(std::size(link_names) == static_cast<std::size_t>(Link::Neighbour) + 1);
+static_assert(std::size(link_names) == static_cast<std::size_t>(HostLink::Neighbour) + 1);
 
 bool is_any_of(std::string_view cause, std::initializer_list<std::string_view> causes) {
   return std::find(causes.begin(), causes.end(), cause) != causes.end();
@@ -79,22 +79,22 @@ Finding in_place_of(const Finding& failure, Finding found) {
 
 }  // namespace
 
-std::string_view name_of(Link link) {
+std::string_view name_of(HostLink link) {
   return link_names[static_cast<std::size_t>(link)];
 }
 
 HostCheck::HostCheck() {
   for (std::size_t index = 0; index < std::size(link_names); ++index) {
-    links.push_back({static_cast<Link>(index)});
+    links.push_back({static_cast<HostLink>(index)});
   }
 }
 
-void HostCheck::note(Link link, LinkStatus status, std::string detail) {
+void HostCheck::note(HostLink link, LinkStatus status, std::string detail) {
   LinkCheck& known = links[static_cast<std::size_t>(link)];
   if (status >= known.status) known = {link, status, std::move(detail)};
 }
 
-void HostCheck::report(Link link, std::string detail, Finding finding) {
+void HostCheck::report(HostLink link, std::string detail, Finding finding) {
   note(link, finding.severity == Severity::Error ? LinkStatus::Failed : LinkStatus::Warning,
        std::move(detail));
   add_once(findings, std::move(finding));

@@ -76,7 +76,9 @@ PathFacts CmaLink::inspect() {
     facts.local.gid = own;
     if (is_connected(config().role)) facts.remote.gid = Gid::from_bytes(route.addr.addr.ibaddr.dgid.raw);
     // The id's pkey always has the membership bit; only the table knows if this port is a limited member.
-    const auto slot = find_partition(current.pkeys, {be16toh(route.addr.addr.ibaddr.pkey)});
+    // On RoCE it is 0, and means the default.
+    const Pkey bound{be16toh(route.addr.addr.ibaddr.pkey)};
+    const auto slot = find_partition(current.pkeys, bound.is_valid() ? bound : Pkey{});
     if (!facts.pkey && slot) facts.pkey = current.pkeys[*slot];
     if (route.num_paths > 0 && route.path_rec != nullptr) facts.path_mtu = mtu_bytes(route.path_rec->mtu);
   }

@@ -91,8 +91,8 @@ TEST_F(Host, EachReasonForAnEmptyDeviceList) {
   host.verbs_devices.clear();
   host.ports.clear();
   EXPECT_EQ(causes(), "no_driver");
-  EXPECT_EQ(check.status(Link::Provider), LinkStatus::Failed);
-  EXPECT_EQ(check.status(Link::PortState), LinkStatus::NotChecked);
+  EXPECT_EQ(check.status(HostLink::Provider), LinkStatus::Failed);
+  EXPECT_EQ(check.status(HostLink::PortState), LinkStatus::NotChecked);
   host.stack.devices[0].node->error = ENOENT;
   EXPECT_EQ(causes(), "no_device_node");
   host.stack.devices[0].node.reset();
