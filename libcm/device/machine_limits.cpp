@@ -13,15 +13,28 @@
 #include "core/failure.hpp"
 
 namespace cm {
+namespace {
+
+bool may_lock_any_amount() {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
+  if (syscall(SYS_capget, &header, sets) != 0 || (sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK)) == 0) {
+    return false;
+  }
+  // The capability counts only in the first user namespace, which maps every id.
+  std::uint64_t inside = 0;
+  std::uint64_t outside = 0;
+  std::uint64_t mapped = UINT32_MAX;
+  std::ifstream("/proc/self/uid_map") >> inside >> outside >> mapped;
+  return mapped == UINT32_MAX;
+}
+
+}  // namespace
 
 std::optional<std::uint64_t> lockable_bytes() {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
-  if (syscall(SYS_capget, &header, sets) == 0 && (sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0) {
-    return std::nullopt;
-  }
   rlimit limit{};
-  if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return std::nullopt;
+  check_call(getrlimit(RLIMIT_MEMLOCK, &limit), "getrlimit");
+  if (limit.rlim_cur == RLIM_INFINITY || may_lock_any_amount()) return std::nullopt;
   return limit.rlim_cur;
 }
 

@@ -6,6 +6,7 @@
 
 #include "device/interfaces.hpp"
 #include "device/inventory.hpp"
+#include "device/machine_limits.hpp"
 
 namespace cm {
 namespace {

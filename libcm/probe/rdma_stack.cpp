@@ -2,9 +2,6 @@
 
 #include <fcntl.h>
 #include <glob.h>
-#include <linux/capability.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include <fstream>
 
@@ -64,20 +61,6 @@ std::vector<std::string> infiniband_adapters() {
   return adapters;
 }
 
-bool may_lock_any_amount() {
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
-  __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
-  if (syscall(SYS_capget, &header, sets) != 0 || (sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK)) == 0) {
-    return false;
-  }
-  // The capability counts only in the first user namespace, which maps every id.
-  std::uint64_t inside = 0;
-  std::uint64_t outside = 0;
-  std::uint64_t mapped = UINT32_MAX;
-  std::ifstream("/proc/self/uid_map") >> inside >> outside >> mapped;
-  return mapped == UINT32_MAX;
-}
-
 }  // namespace
 
 RdmaStack read_rdma_stack() {
@@ -90,13 +73,6 @@ RdmaStack read_rdma_stack() {
   }
   if (stack.devices.empty()) stack.adapters = infiniband_adapters();
   return stack;
-}
-
-std::optional<std::uint64_t> lockable_bytes() {
-  rlimit limit{};
-  check_call(getrlimit(RLIMIT_MEMLOCK, &limit), "getrlimit");
-  if (limit.rlim_cur == RLIM_INFINITY || may_lock_any_amount()) return std::nullopt;
-  return limit.rlim_cur;
 }
 
 }  // namespace cm

@@ -31,7 +31,4 @@ struct RdmaStack {
 
 RdmaStack read_rdma_stack();
 
-/// The bytes that this process may register, or nothing if there is no limit or it has CAP_IPC_LOCK.
-std::optional<std::uint64_t> lockable_bytes();
-
 }  // namespace cm
