@@ -57,7 +57,7 @@ class Reader {
   }
   void read(Pkey& target) const {
     if (value_.is_number()) return read(target.value);
-    const auto number = value_.is_string() ? parse_unsigned(value_.get<std::string>()) : std::nullopt;
+    const auto number = parse_unsigned(value_.is_string() ? value_.get<std::string>() : "");
     expect(number && *number <= 0xffff, "a pkey such as \"0x8001\"");
     target.value = static_cast<std::uint16_t>(*number);
   }
