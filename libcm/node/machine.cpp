@@ -127,7 +127,8 @@ Action Machine::recover(Event event) {
   if (!broken && !is_multicast(config_.role)) return Action::None;
   if (recovering_) {
     repair_needed_ = repair_needed_ || broken;
-    return Action::None;
+    // Past the join, nothing else would bring the membership back.
+    return !broken && state_ == State::CheckingPeer ? enter(State::Joining, Action::Join) : Action::None;
   }
   // An RC connection cannot be mended from one end.
   if (state_ != State::Ready || is_connected(config_.role)) return end_with(std::move(event.finding));
