@@ -1,12 +1,19 @@
 add_executable(unit_tests
   core_test.cpp
+  gid_choice_test.cpp
+  handshake_test.cpp
   host_check_test.cpp
   host_list_test.cpp
+  inline_size_test.cpp
   json_test.cpp
+  machine_recovery_test.cpp
+  machine_test.cpp
+  queue_layout_test.cpp
   report_test.cpp
   subnet_test.cpp
+  verify_test.cpp
 )
 target_link_libraries(unit_tests PRIVATE tools_common GTest::gtest_main)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
+gtest_discover_tests(unit_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
 set_property(SOURCE report_test.cpp PROPERTY COMPILE_DEFINITIONS CMKIT_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")

@@ -4,7 +4,6 @@
 #include "core/mtu.hpp"
 #include "core/result.hpp"
 #include "core/text.hpp"
-#include "device/inline_size.hpp"
 #include "device/interfaces.hpp"
 
 namespace cm {
@@ -79,19 +78,6 @@ TEST(Verdict, FollowsTheFirstError) {
   EXPECT_EQ(return_status(error(cause::message_too_large, "", "")), -22);
   EXPECT_EQ(return_status(error(cause::no_traffic, "", "")), -110);
   EXPECT_EQ(return_status(error(cause::loss, "", "")), -5);
-}
-
-TEST(InlineSize, FollowsTheDeviceFamily) {
-  EXPECT_EQ(listed_inline_size(0x8086, 14289, false), 48U);
-  EXPECT_EQ(listed_inline_size(0x8086, 5522, false), 101U);
-  EXPECT_EQ(listed_inline_size(0x8086, 4119, true), 101U);
-  EXPECT_EQ(listed_inline_size(0x19e5, 41506, false), 32U);
-  EXPECT_EQ(listed_inline_size(0x02c9, 4119, false), 236U);
-  EXPECT_EQ(listed_inline_size(0x02c9, 4119, true), 188U);
-  EXPECT_EQ(listed_inline_size(0x1f0f, 1, true), 0U);
-  EXPECT_EQ(listed_inline_size(0x1425, 4119, false), std::nullopt);
-  EXPECT_EQ(listed_inline_size(0xffffff, 0, false), std::nullopt);
-  EXPECT_EQ(listed_inline_size(0, 5638, false), 96U);
 }
 
 struct CommandLine : testing::Test {
