@@ -97,7 +97,7 @@ Answer<Record> parse(std::span<const std::uint8_t> reply, std::uint16_t attribut
   const umad_hdr& header = packet.mad_hdr;
   const bool table = header.method == UMAD_SA_METHOD_GET_TABLE_RESP;
   if (header.base_version != UMAD_BASE_VERSION || header.mgmt_class != UMAD_CLASS_SUBN_ADM ||
-      be16toh(header.attr_id) != attribute || !(table || header.method == UMAD_METHOD_GET_RESP)) {
+      be16toh(header.attr_id) != attribute || (!table && header.method != UMAD_METHOD_GET_RESP)) {
     return {AnswerState::Malformed, "its reply was malformed: it is not one to this query"};
   }
   const unsigned status = be16toh(header.status);

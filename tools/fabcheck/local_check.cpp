@@ -26,7 +26,8 @@ Reader partition_value(std::optional<cm::Pkey>& partition) {
 
 cm::RunResult local_result(cm::Findings findings) {
   for (cm::Finding& finding : findings) finding.hosts = {cm::host_name()};
-  return {.tool = "fabcheck", .verdict = cm::verdict_of(findings), .findings = std::move(findings)};
+  const cm::Verdict verdict = cm::verdict_of(findings);
+  return {.tool = "fabcheck", .verdict = verdict, .findings = std::move(findings)};
 }
 
 int exit_status_of(const cm::RunResult& run) {
