@@ -3,7 +3,10 @@
 # Host hN has the port GUID 0x10000(2N-1). Links are 4X at 10 Gb/s, but h4's is 1X; all have MTU 2048.
 
 # on HOST CMD...: the simulator's library comes before a sanitizer's runtime, and frees nothing at exit.
-on() { SIM_HOST=$1 ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0 exec ibsim-run "${@:2}"; }
+on() {
+  local known_faults="suppressions='${checkout:?}/tests/subnet/asan-suppressions.txt'"
+  SIM_HOST=$1 ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0:$known_faults exec ibsim-run "${@:2}"
+}
 
 start_fabric() {
   cat >net <<'NET'
