@@ -1,0 +1,25 @@
+# cmkit_add_fuzzer(NAME [LINK_OPTION...]) builds NAME.cpp, which defines `cm::fuzz::check`.
+# It may have seeds in corpus/NAME/, and a dictionary in NAME.dict.
+function(cmkit_add_fuzzer name)
+  add_executable(fuzz_${name} ${name}.cpp)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_entry)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer ${ARGN})
+  set_target_properties(fuzz_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_dependencies(fuzzers fuzz_${name})
+  foreach(label fuzz fuzz-long)
+    add_test(NAME ${label}.${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/run" ${label} $<TARGET_FILE:fuzz_${name}>)
+    set_tests_properties(${label}.${name} PROPERTIES LABELS ${label})
+  endforeach()
+endfunction()
+
+add_custom_target(fuzzers)
+add_library(fuzz_entry STATIC fuzz.cpp)
+target_link_libraries(fuzz_entry PUBLIC cm_internal)
+
+cmkit_add_fuzzer(hello)
+cmkit_add_fuzzer(host_file)
+cmkit_add_fuzzer(host_list)
+cmkit_add_fuzzer(management LINKER:--wrap=open)
+cmkit_add_fuzzer(sa_reply)
+cmkit_add_fuzzer(saved_run)
+cmkit_add_fuzzer(tcp_record)
