@@ -14,6 +14,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 option(BUILD_TESTING "Build the tests" ON)
 set(CMKIT_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+option(CMKIT_FUZZ "Build the fuzzers (Clang, with CMKIT_SANITIZE)" OFF)
+option(CMKIT_TIDY "Build the plugin that scripts/tidy loads (Clang 16)" OFF)
+option(CMKIT_PRECOMPILE "Share one precompiled header between all targets (Clang, with the tests)" OFF)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
 if(CMKIT_SANITIZE)
@@ -35,4 +38,11 @@ add_subdirectory(tools)
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+# These two look at every target, so they come last.
+include(cmake/WholeTree.cmake)
+cmkit_add_programs_target()
+if(CMKIT_PRECOMPILE)
+  cmkit_share_precompiled_header()
 endif()

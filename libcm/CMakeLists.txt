@@ -5,6 +5,11 @@ target_include_directories(cm_internal SYSTEM PUBLIC ${ASIO_INCLUDE_DIR})
 target_link_libraries(cm_internal PUBLIC PkgConfig::RDMA fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 set_target_properties(cm_internal PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
+if(CMKIT_FUZZ)
+  # What -fsanitize=fuzzer-no-link adds, in the form that can share a precompiled header with other code.
+  target_compile_options(cm_internal PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
+endif()
+
 foreach(area core device node provider traffic probe diagnosis run report)
   add_subdirectory(${area})
 endforeach()
