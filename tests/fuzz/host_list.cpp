@@ -5,8 +5,10 @@ void cm::fuzz::check(std::string_view input) {
   const auto hosts = unless_refused([&] { return parse_host_list(input); });
   if (!hosts) return;
   require_sound(*hosts);
-  // Larger lists may meet the limit on repeated ranges.
-  if (input.find('[') != std::string_view::npos && input.size() * hosts->size() > most_hosts) return;
-  const std::string twice = std::string(input) + ' ' + std::string(input);
-  require(parse_host_list(twice) == hosts, "repeating the list changes nothing");
+  try {
+    const std::string twice = std::string(input) + ' ' + std::string(input);
+    require(parse_host_list(twice) == hosts, "repeating the list changes nothing");
+  } catch (const Failure& failure) {
+    require(failure.finding().message.ends_with("too often."), "only the limit on repeats refuses a repeat");
+  }
 }
