@@ -1,6 +1,9 @@
 add_library(tools_common STATIC
   common/command_line.cpp
   common/console.cpp
+  common/options.cpp
+  common/program.cpp
+  common/test_tool.cpp
 )
 target_include_directories(tools_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tools_common PUBLIC cm_internal PRIVATE CLI11::CLI11)
@@ -15,3 +18,8 @@ add_executable(fabcheck
   fabcheck/report_command.cpp
 )
 target_link_libraries(fabcheck PRIVATE tools_common)
+
+foreach(tool mckey udaddy rc_pingpong)
+  add_executable(${tool} ${tool}/main.cpp)
+  target_link_libraries(${tool} PRIVATE tools_common)
+endforeach()

@@ -31,6 +31,7 @@ inline constexpr char overlapping_subnets[] = "overlapping_subnets";
 inline constexpr char address_in_use[] = "address_in_use";
 inline constexpr char resource_limit[] = "resource_limit";
 inline constexpr char receiver_overrun[] = "receiver_overrun";
+inline constexpr char rate_not_reached[] = "rate_not_reached";
 inline constexpr char system_error[] = "system_error";
 // The peer
 inline constexpr char no_listener[] = "no_listener";

@@ -1,5 +1,7 @@
 #include "core/result.hpp"
 
+#include <fmt/chrono.h>
+
 namespace cm {
 
 std::string_view name_of(Verdict verdict) {
@@ -10,6 +12,15 @@ std::string_view name_of(Verdict verdict) {
 std::string_view name_of(FlowKind kind) {
   constexpr std::string_view names[] = {"multicast", "ud", "rc"};
   return names[static_cast<int>(kind)];
+}
+
+std::string utc_now() {
+  return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
+}
+
+Finding was_interrupted() {
+  return error(cause::interrupted, "The run was stopped before its end.",
+               "Its counts cover only the time that it ran.");
 }
 
 Verdict verdict_of(std::span<const Finding> findings) {

@@ -102,6 +102,12 @@ struct RunResult {
   Findings findings;
 };
 
+/// For `RunResult::started`.
+std::string utc_now();
+
+/// The finding of a run that a signal or its caller stopped.
+Finding was_interrupted();
+
 /// `Pass` with no error; else the first error decides. `Error` means that the check itself could not be made.
 Verdict verdict_of(std::span<const Finding> findings);
 

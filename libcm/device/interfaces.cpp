@@ -84,6 +84,14 @@ std::vector<Address> resolve_name(const std::string& name) {
   return addresses;
 }
 
+Address resolve_peer(const std::string& name, const std::optional<Address>& source) {
+  const std::vector<Address> addresses = resolve_name(name);
+  const auto found = std::find_if(addresses.begin(), addresses.end(), [&](const Address& address) {
+    return source && address.family() == source->family();
+  });
+  return found != addresses.end() ? *found : addresses.front();
+}
+
 std::string host_name() {
   char name[HOST_NAME_MAX + 1] = "";
   check_call(gethostname(name, sizeof name), "gethostname");

@@ -25,6 +25,9 @@ std::optional<Address> route_source(const Address& destination);
 /// Throws `bad_argument` if there is none.
 std::vector<Address> resolve_name(const std::string& name);
 
+/// Of those, the first that `source` can reach, or else the first.
+Address resolve_peer(const std::string& name, const std::optional<Address>& source);
+
 std::string host_name();
 
 }  // namespace cm

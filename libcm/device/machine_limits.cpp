@@ -55,11 +55,18 @@ std::vector<unsigned> cpus_near(const std::string& device) {
   return near.empty() ? all : near;
 }
 
-void pin_thread(unsigned cpu) {
+void allow_many_descriptors() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void pin_thread(pthread_t thread, unsigned cpu) {
   cpu_set_t only;
   CPU_ZERO(&only);
   CPU_SET(cpu, &only);
-  check_call(sched_setaffinity(0, sizeof only, &only), "sched_setaffinity");
+  check_call(pthread_setaffinity_np(thread, sizeof only, &only), "pthread_setaffinity_np");
 }
 
 }  // namespace cm

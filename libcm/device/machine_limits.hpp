@@ -1,6 +1,8 @@
 // What this process may use of the machine: locked memory, and the CPUs near a device.
 #pragma once
 
+#include <pthread.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,7 +16,9 @@ std::optional<std::uint64_t> lockable_bytes();
 /// The CPUs that this process may run on: those of the device's NUMA node, if it has one and any are allowed.
 std::vector<unsigned> cpus_near(const std::string& device);
 
-/// Keeps the calling thread on `cpu`.
-void pin_thread(unsigned cpu);
+/// Raises the limit on open files as far as is allowed: each QP or socket takes two.
+void allow_many_descriptors();
+
+void pin_thread(pthread_t thread, unsigned cpu);
 
 }  // namespace cm

@@ -1,4 +1,5 @@
 target_sources(cm_internal PRIVATE
+  flows.cpp
   host.cpp
   host_check.cpp
   host_faults.cpp

@@ -57,6 +57,14 @@ void EventLoop::interrupt() {
   post([] {});
 }
 
+void Chore::post() {
+  if (pending_.exchange(true)) return;
+  asio::post(loop_.context(), lifetime_.guard([this] {
+    pending_ = false;
+    callback_();
+  }));
+}
+
 struct Timer::State {
   asio::steady_timer timer;
   Lifetime wait;

@@ -1,4 +1,4 @@
-// Asio behind three small classes. Each drops a handler that is still queued when its owner is destroyed.
+// Asio behind a few small classes. Each drops a handler that is still queued when its owner is destroyed.
 #pragma once
 
 #include <atomic>
@@ -68,6 +68,20 @@ class Lifetime {
 
  private:
   std::shared_ptr<char> token_ = std::make_shared<char>();
+};
+
+/// One callback that is posted again and again, with no allocation.
+class Chore {
+ public:
+  Chore(EventLoop& loop, Callback callback) : loop_(loop), callback_(std::move(callback)) {}
+  /// May be called from any thread. Does nothing while an earlier post is pending.
+  void post();
+
+ private:
+  EventLoop& loop_;
+  Callback callback_;
+  std::atomic<bool> pending_ = false;
+  Lifetime lifetime_;
 };
 
 class Timer {

@@ -15,7 +15,7 @@ struct Plan {
   std::uint64_t count = 10;
   std::uint32_t connections = 1;
   std::uint32_t mtu = 0;  ///< The RC path MTU that the user asked for, or 0.
-  bool timed = false;     ///< Runs for a time, so `count` does not apply.
+  bool timed = false;     ///< The client sends for a time; `count` is then that of the replies.
   bool sweep = false;
   bool ping_pong = false;
   bool check = false;       ///< RC payloads are checked.

@@ -128,7 +128,8 @@ void compare_plans(const Plan& own, const Hello& peer) {
   const Plan& theirs = peer.plan;
   if (own.moves_data() || theirs.moves_data()) {
     compare("size", own.size, theirs.size);
-    if (!own.timed) compare("count", own.count, theirs.count);
+    compare("count", own.count, theirs.count);
+    compare("--sweep", own.sweep ? 1 : 0, theirs.sweep ? 1 : 0);
   }
   compare("the number of connections", own.connections, theirs.connections);
   if (own.mtu != 0 && theirs.mtu != 0) compare("MTU", own.mtu, theirs.mtu);

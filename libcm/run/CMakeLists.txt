@@ -1,8 +1,12 @@
 target_sources(cm_internal PRIVATE
-  host_file.cpp
-  whole_file.cpp
+  datagram.cpp
   doctor.cpp
   explain.cpp
-  subnet.cpp
+  host_file.cpp
   info.cpp
+  multicast.cpp
+  ping_pong.cpp
+  session.cpp
+  subnet.cpp
+  whole_file.cpp
 )

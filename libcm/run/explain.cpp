@@ -1,6 +1,18 @@
 #include "run/explain.hpp"
 
 namespace cm {
+namespace {
+
+SubnetTarget join_of(const NodeConfig& config, const PathFacts& facts) {
+  return {.device = facts.port->device,
+          .port = facts.port->number,
+          .pkey = facts.pkey.value_or(Pkey{}),
+          .group = config.groups.front(),
+          .ipoib_port_space = config.ipoib_port_space,
+          .message_size = config.plan.size};
+}
+
+}  // namespace
 
 Findings explain_setup_failure(const Finding& failure, const HostQuestion& question) {
   if (!host_may_explain(failure)) return {failure};
@@ -13,6 +25,46 @@ Findings explain_setup_failure(const Finding& failure, const HostQuestion& quest
     std::erase_if(findings, [](const Finding& found) { return found.cause == cause::no_rdma_on_interface; });
   }
   return explain_with(failure, findings);
+}
+
+Findings explain_failure(const Finding& failure, const std::string& provider, const NodeConfig& config,
+                         const PathFacts& facts) {
+  if (failure.cause != cause::join_refused || !facts.port) {
+    return explain_setup_failure(failure, question_for(provider, config));
+  }
+  return explain_with(failure, explain_refusal(join_of(config, facts)));
+}
+
+HostQuestion question_for(const std::string& provider, const NodeConfig& config) {
+  const auto if_ip = [](const std::optional<Address>& address) {
+    return address && !address->is_any() && address->family() != Address::Family::InfiniBand ? address
+                                                                                             : std::nullopt;
+  };
+  return {.source = if_ip(config.source),
+          .peer = if_ip(config.groups.empty() ? config.peer : config.groups.front()),
+          .device = config.device,
+          .port = config.device_port,
+          .needs_rdma = provider != "ip",
+          .needs_cm = provider == "cma",
+          .pkey = config.pkey};
+}
+
+std::function<std::optional<std::uint32_t>(const PathFacts&)> GroupMtu::query_for(const NodeConfig& config) {
+  constexpr std::uint32_t smallest_mtu = 256;
+  if (!config.plan.moves_data() || (config.plan.size <= smallest_mtu && !config.plan.sweep)) return {};
+  return [this, config](const PathFacts& facts) {
+    const bool joined = !facts.groups.empty();
+    if (mtu_ || facts.port->transport != Transport::InfiniBand || config.groups.front().is_any() ||
+        std::exchange(joined ? asked_after_join_ : asked_before_join_, true)) {
+      return mtu_;
+    }
+    Findings warnings;
+    mtu_ = query_group_mtu(join_of(config, facts), warnings);
+    // An administrator that could not be asked once is left alone.
+    asked_after_join_ = asked_after_join_ || !warnings.empty();
+    for (Finding& warning : warnings) warn_(std::move(warning));
+    return mtu_;
+  };
 }
 
 }  // namespace cm

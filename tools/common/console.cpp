@@ -23,8 +23,12 @@ void Console::line(std::string_view text) {
 }
 
 void Console::error_line(std::string_view text) {
+  error_lines(cm::printable(text) + '\n');
+}
+
+void Console::error_lines(std::string_view text) {
   clear_progress();
-  write(STDERR_FILENO, cm::printable(text) + '\n');
+  write(STDERR_FILENO, text);
 }
 
 void Console::lines(std::string_view text) {

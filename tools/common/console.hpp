@@ -20,6 +20,8 @@ class Console {
   void error_line(std::string_view text);
   /// Whole lines from a report, which has escaped what it quotes.
   void lines(std::string_view text);
+  /// The same, always on stderr.
+  void error_lines(std::string_view text);
   /// The result itself, on stdout as it is.
   void document(std::string_view text);
   /// A line that the next output replaces. Shown only when stderr is a terminal.

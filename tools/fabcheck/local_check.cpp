@@ -16,14 +16,6 @@ Reader device_and_port(std::string& device, std::optional<std::uint8_t>& port) {
   };
 }
 
-Reader partition_value(std::optional<cm::Pkey>& partition) {
-  return [&partition](const std::string& text) {
-    partition = cm::Pkey{static_cast<std::uint16_t>(read_number(text, 1, 0xffff))};
-    if (!partition->is_valid())
-      throw UsageError(fmt::format("{} names no partition: its low 15 bits are 0.", text));
-  };
-}
-
 cm::RunResult local_result(cm::Findings findings) {
   for (cm::Finding& finding : findings) finding.hosts = {cm::host_name()};
   const cm::Verdict verdict = cm::verdict_of(findings);

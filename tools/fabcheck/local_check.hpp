@@ -1,6 +1,7 @@
 // What info, doctor and subnet share: options that choose a port, and the way that they end.
 #pragma once
 
+#include "common/options.hpp"
 #include "core/result.hpp"
 #include "fabcheck/subcommand.hpp"
 
@@ -8,9 +9,6 @@ namespace tools {
 
 /// Reads DEVICE or DEVICE:PORT.
 Reader device_and_port(std::string& device, std::optional<std::uint8_t>& port);
-
-/// Reads a pkey, with or without its membership bit.
-Reader partition_value(std::optional<cm::Pkey>& partition);
 
 /// The result of a check of this host alone, which is the suspect of each finding.
 cm::RunResult local_result(cm::Findings findings);

@@ -1,23 +1,44 @@
 // fabcheck: is this host, this subnet, this whole fabric in order?
-#include <algorithm>
-
+#include "common/program.hpp"
 #include "fabcheck/doctor_command.hpp"
 #include "fabcheck/info_command.hpp"
+#include "fabcheck/local_check.hpp"
 #include "fabcheck/report_command.hpp"
-#include "fabcheck/subcommand.hpp"
 #include "fabcheck/subnet_command.hpp"
+#include "report/json.hpp"
+#include "report/text.hpp"
+
+namespace tools {
+namespace {
+
+int run(Subcommand& subcommand, const std::string& name, Console& console) {
+  try {
+    return subcommand.run(console);
+  } catch (const UsageError& problem) {
+    report_usage_error(console, problem.what(), "fabcheck " + name);
+    return exit_status::usage;
+  } catch (const cm::Failure& failure) {
+    cm::RunResult result = failed_run("fabcheck", failure.finding());
+    if (result.verdict == cm::Verdict::Fail) result.verdict = cm::Verdict::Error;
+    console.error_lines(cm::findings_text(result.findings, "fabcheck: "));
+    if (console.wants_json()) console.document(cm::to_json_text(result));
+    return exit_status_of(result);
+  }
+}
+
+}  // namespace
+}  // namespace tools
 
 int main(int argc, char** argv) {
   using namespace tools;
-  std::vector<std::unique_ptr<Subcommand>> subcommands;
-  subcommands.push_back(info_command());
-  subcommands.push_back(doctor_command());
-  subcommands.push_back(subnet_command());
-  subcommands.push_back(report_command());
-
+  const std::unique_ptr<Subcommand> subcommands[] = {info_command(), doctor_command(), subnet_command(),
+                                                     report_command()};
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  bool json = std::find(arguments.begin(), arguments.end(), "--json") != arguments.end();
-  Command fabcheck{"fabcheck", "Checks an RDMA fabric and names what is wrong."};
+  bool json = mentions_json(arguments);
+  Command fabcheck{"fabcheck", "Checks an RDMA fabric and names what is wrong.",
+                   "  fabcheck doctor                          is this host ready?\n"
+                   "  fabcheck mesh --hosts 'node[01-16]'      on every one of those hosts\n"
+                   "  fabcheck report run.json --format html\n"};
   for (const auto& subcommand : subcommands) {
     fabcheck.subcommands.push_back(subcommand->describe());
     fabcheck.subcommands.back().add(
@@ -25,12 +46,17 @@ int main(int argc, char** argv) {
   }
   const Parsed parsed = parse(fabcheck, arguments);
   Console console("fabcheck", json);
+  if (parsed.outcome == Parsed::Outcome::Error) {
+    report_usage_error(console, parsed.text,
+                       parsed.subcommand.empty() ? "fabcheck" : "fabcheck " + parsed.subcommand);
+    return exit_status::usage;
+  }
   if (parsed.outcome != Parsed::Outcome::Run) {
-    console.lines(parsed.text);
-    return parsed.outcome == Parsed::Outcome::Error ? exit_status::usage : exit_status::pass;
+    console.document(parsed.text);
+    return leave(console, exit_status::pass, exit_status::could_not_run, 0);
   }
-  for (std::size_t index = 0; index < subcommands.size(); ++index) {
-    if (fabcheck.subcommands[index].name == parsed.subcommand) return subcommands[index]->run(console);
-  }
-  return exit_status::usage;
+  std::size_t chosen = 0;
+  while (fabcheck.subcommands[chosen].name != parsed.subcommand) ++chosen;
+  const int status = run(*subcommands[chosen], parsed.subcommand, console);
+  return leave(console, status, exit_status::could_not_run, subcommands[chosen]->caught_signal());
 }

@@ -23,6 +23,8 @@ class Subcommand {
   /// Returns the exit status. A `cm::Failure` that it lets out is reported, in JSON too, and exits with
   /// `usage` if its cause is `bad_argument`, else `could_not_run`.
   virtual int run(Console& console) = 0;
+  /// The signal that cut `run` short, which the program then dies of, or 0.
+  virtual int caught_signal() const { return 0; }
 };
 
 }  // namespace tools

@@ -1,0 +1,138 @@
+#include "diagnosis/flows.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <set>
+
+#include "core/text.hpp"
+
+namespace cm {
+namespace {
+
+std::uint64_t offered(const Flow& flow) {
+  return flow.sent.value_or(flow.received.value_or(0) + flow.lost.value_or(0));
+}
+
+double percent_lost(const Flow& flow) {
+  return flow.lost.value_or(0) == 0
+             ? 0
+             : 100.0 * static_cast<double>(*flow.lost) / static_cast<double>(offered(flow));
+}
+
+// The flows that have some of one trouble.
+class Affected {
+ public:
+  Affected(std::span<const Flow> flows, const std::function<double(const Flow&)>& amount) {
+    std::set<std::string> troubled;
+    std::set<std::string> all;
+    for (const Flow& flow : flows) {
+      if (flow.kind == FlowKind::Multicast) all.insert(flow.to);
+      if (amount(flow) <= 0) continue;
+      if (flow.kind == FlowKind::Multicast) troubled.insert(flow.to);
+      if (count_++ == 0 || amount(flow) > amount(*worst_)) worst_ = &flow;
+    }
+    // Receivers stand out only beside others that are well.
+    if (troubled.size() < all.size()) suspects_.assign(troubled.begin(), troubled.end());
+  }
+
+  explicit operator bool() const { return count_ > 0; }
+  const Flow* operator->() const { return worst_; }
+  const Flow& operator*() const { return *worst_; }
+  const std::vector<std::string>& suspects() const { return suspects_; }
+
+  /// `what` happened to the worst flow.
+  std::string sentence(const std::string& what) const {
+    return fmt::format("From {} to {}, {}{}.", worst_->from, worst_->to, what,
+                       count_ > 1 ? fmt::format(" (the worst of {} such flows)", count_) : "");
+  }
+
+ private:
+  std::size_t count_ = 0;
+  const Flow* worst_ = nullptr;
+  std::vector<std::string> suspects_;
+};
+
+Finding loss_finding(const Affected& lossy, double max_loss) {
+  const std::uint64_t lost = *lossy->lost;
+  const std::uint64_t overrun = lossy->lost_in_receiver.value_or(0);
+  const bool fails = percent_lost(*lossy) > max_loss;
+  std::string what = fmt::format("{} of {} ({:.3g}%) {} lost", lost, count_of(offered(*lossy), "message"),
+                                 percent_lost(*lossy), lost == 1 ? "was" : "were");
+  if (overrun > 0)
+    what += fmt::format(", {} of them while the receive queue was full",
+                        overrun == lost ? "all" : std::to_string(overrun));
+  if (!fails) what += fmt::format(", within --max-loss {:g}", max_loss);
+  const char* fix =
+      "Read the error and discard counters of the ports on the path; `fabcheck mesh` shows where.";
+  if (overrun > lost / 2) {
+    fix = "The receiver fell behind: raise its --rx-depth (and its memlock limit), or lower --rate.";
+  } else if (!lossy->received) {
+    fix = "They never left this host: check its link.";
+  } else if (!lossy->sent) {
+    fix =
+        "Check that the sender has the same -C. A stock mckey sender often exits with sends still queued; "
+        "else "
+        "`fabcheck mesh` shows where they are lost.";
+  }
+  Draft finding = (fails ? error : warning)(overrun == lost ? cause::receiver_overrun : cause::loss,
+                                            lossy.sentence(what), fix)
+                      .with("lost", lost)
+                      .with("percent", percent_lost(*lossy))
+                      .on(lossy.suspects());
+  if (overrun == lost) finding.confidence = Confidence::Likely;
+  return finding;
+}
+
+double longest_outage(const Flow& flow) {
+  double longest = 0;
+  for (const Outage& outage : flow.outages) longest = std::max(longest, outage.length_seconds);
+  return longest;
+}
+
+}  // namespace
+
+Findings judge_flows(std::span<const Flow> flows, double max_loss) {
+  const auto with = [&](std::optional<std::uint64_t> Flow::*count) {
+    return Affected(flows,
+                    [count](const Flow& flow) { return static_cast<double>((flow.*count).value_or(0)); });
+  };
+  Findings findings;
+  if (const Affected damaged = with(&Flow::corrupt)) {
+    findings.push_back(
+        error(cause::corruption,
+              damaged.sentence(count_of(*damaged->corrupt, "message") + " arrived damaged"),
+              "Link checksums do not cover adapters and memory: suspect those, or a device that "
+              "rewrites packets.")
+            .with("corrupt", *damaged->corrupt)
+            .on(damaged.suspects()));
+  }
+  if (const Affected lossy(flows, percent_lost); lossy) findings.push_back(loss_finding(lossy, max_loss));
+  if (const Affected broken(flows, longest_outage); broken) {
+    findings.push_back(warning(
+        cause::outage,
+        broken.sentence(fmt::format("there {} {}, the longest {:.2f} s",
+                                    broken->outages.size() == 1 ? "was" : "were",
+                                    count_of(broken->outages.size(), "outage"), longest_outage(*broken))),
+        "Compare the times with the logs of the switches and the subnet manager."));
+  }
+  if (const Affected repeated = with(&Flow::duplicated)) {
+    findings.push_back(warning(cause::duplication,
+                               repeated.sentence(count_of(*repeated->duplicated, "duplicate") + " arrived"),
+                               "Look for a loop, a mirrored port, or a bond whose ports all forward.")
+                           .with("duplicated", *repeated->duplicated)
+                           .on(repeated.suspects()));
+  }
+  if (const Affected shuffled = with(&Flow::reordered)) {
+    findings.push_back(
+        warning(cause::reordering,
+                shuffled.sentence(count_of(*shuffled->reordered, "message") + " arrived out of order"),
+                "Look for load balancing by packet, or adaptive routing.")
+            .with("reordered", *shuffled->reordered)
+            .on(shuffled.suspects()));
+  }
+  return findings;
+}
+
+}  // namespace cm

@@ -1,0 +1,62 @@
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "device/counters.hpp"
+#include "run/session.hpp"
+
+namespace cm {
+namespace {
+
+Finding hidden_loss(const Counters& rise, std::uint64_t retransmissions, const Port& port) {
+  Draft finding =
+      warning(cause::loss,
+              fmt::format("{} made {} during the run: RC hides loss by sending again.", port.name(),
+                          count_of(retransmissions, "retransmission")),
+              "The counters cover every QP of the port. If no other was busy, `fabcheck mesh` shows "
+              "where packets are lost or delayed.")
+          .likely();
+  for (const auto& [name, count] : rise) {
+    if (count > 0) finding.evidence.push_back({name, static_cast<std::int64_t>(count)});
+  }
+  return finding;
+}
+
+}  // namespace
+
+PingPongResult run_ping_pong(EventLoop& loop, const TestOptions& options, const TestObserver& observer) {
+  PingPongResult result;
+  std::optional<std::uint64_t> retransmissions;
+  Session session(loop, options, observer);
+  result.run = session.conduct([&] {
+    NodeConfig config = session.node_config(1);
+    config.queues = queues_for_rally(options.node.queues, options.traffic.size, config.queues.receive_depth);
+    session.connect(config, 1);
+    if (!session.await_ready()) return;
+
+    const Node& node = session.nodes().front();
+    const std::optional<Hello> peer = node.facts().peer;
+    const bool check = config.plan.check || (peer && peer->plan.check);
+    std::vector<std::unique_ptr<Task>> tasks;
+    tasks.push_back(std::make_unique<PingPong>(Rally{.is_client = is_client(config.role),
+                                                     .size = options.traffic.size,
+                                                     .count = options.traffic.count,
+                                                     .own_pattern = check && peer,
+                                                     .check = check,
+                                                     .timestamps = config.queues.features.timestamps,
+                                                     .timeout = options.traffic.timeout},
+                                               [&node] { return node.peer_closed(); }));
+    const auto& rally = static_cast<const PingPong&>(*tasks.front());
+    const Port port = *node.facts().port;
+    const Counters before = read_retry_counters(port);
+    if (session.run_tasks(std::move(tasks))) result.elapsed = rally.elapsed();
+    const Counters rise = counter_rise(before, read_retry_counters(port));
+    retransmissions = retransmissions_in(rise);
+    if (retransmissions > 0U) session.add_finding(hidden_loss(rise, *retransmissions, port));
+    result.completion_gaps = rally.completion_gaps();
+    result.damaged_page = rally.damaged_page();
+  });
+  if (!result.run.flows.empty()) result.run.flows.front().retransmissions = retransmissions;
+  return result;
+}
+
+}  // namespace cm

@@ -1,0 +1,236 @@
+#include "run/session.hpp"
+
+#include <fmt/core.h>
+
+#include "core/random.hpp"
+#include "core/text.hpp"
+#include "diagnosis/flows.hpp"
+#include "provider/providers.hpp"
+#include "run/explain.hpp"
+#include "traffic/payload.hpp"
+
+namespace cm {
+namespace {
+
+// Deep enough for all that a stock receiver would post, and for a fast timed run as far as 2 MiB allow.
+std::uint32_t receive_depth_for(const TestOptions& options, std::uint32_t buffer_size, std::size_t nodes) {
+  const std::uint64_t senders =
+      is_multicast(options.node.role) ? options.connections * options.traffic.senders : 1;
+  const std::uint64_t whole_run =
+      std::min<std::uint64_t>(options.traffic.count, 1 << 16) * senders * options.groups;
+  const std::uint64_t affordable = (2 << 20) / ((buffer_size == 0 ? 4096 : buffer_size) + 64ULL) / nodes;
+  return static_cast<std::uint32_t>(
+      std::clamp<std::uint64_t>(2 * whole_run, std::clamp<std::uint64_t>(affordable, 64, 4096), 1 << 16));
+}
+
+std::string role_name(Role role) {
+  if (is_multicast(role)) return role == Role::MulticastSender ? "sender" : "receiver";
+  return is_client(role) ? "client" : "server";
+}
+
+}  // namespace
+
+Session::Session(EventLoop& loop, const TestOptions& options, const TestObserver& observer)
+    : loop_(loop), options_(options), observer_(observer) {}
+
+Session::~Session() = default;
+
+RunResult Session::conduct(const std::function<void()>& test) {
+  const TimePoint began = Clock::now();
+  RunResult result{
+      .provider = options_.provider, .role = role_name(options_.node.role), .started = utc_now()};
+  try {
+    process_ = random_word();
+    test();
+  } catch (const Failure& failure) {
+    add_finding(failure.finding());
+  }
+  Outcome outcome = gather();
+  if (!nodes_.empty() && nodes_.front().facts().port)
+    result.endpoints = {endpoint_of(nodes_.front().facts())};
+  close_nodes(first_error(outcome.findings) == nullptr);
+  result.flows = std::move(outcome.flows);
+  result.findings = explained(std::move(outcome.findings));
+  result.verdict = verdict_of(result.findings);
+  result.seconds = to_seconds(Clock::now() - began);
+  return result;
+}
+
+Provider& Session::provider() {
+  if (!provider_) provider_ = make_provider(options_.provider, loop_);
+  return *provider_;
+}
+
+NodeConfig Session::node_config(std::size_t nodes) const {
+  const TrafficPlan& traffic = options_.traffic;
+  NodeConfig config = options_.node;
+  config.timeout = traffic.timeout;
+  config.plan.size = options_.sweep_to_mtu ? header_size : traffic.size;
+  config.plan.count = traffic.count;
+  config.plan.connections = static_cast<std::uint32_t>(nodes);
+  config.plan.timed = traffic.duration.has_value();
+  config.plan.sweep = traffic.sweep;
+  config.plan.ping_pong = traffic.ping_pong;
+  QueueOptions& queues = config.queues;
+  queues.sharers = static_cast<std::uint32_t>(nodes);
+  queues.buffer_size = options_.sweep_to_mtu ? 0 : std::max(traffic.size, control_size);
+  queues.receive_depth =
+      options_.receive_depth.value_or(receive_depth_for(options_, queues.buffer_size, nodes));
+  if (!config.plan.moves_data()) queues = {.send_depth = 1, .receive_depth = 0, .buffer_size = control_size};
+  return config;
+}
+
+void Session::add_node(NodeConfig config) {
+  std::unique_ptr<Link> link = provider().create_link(config);
+  add_node(std::move(config), std::move(link));
+}
+
+void Session::add_node(NodeConfig config, std::unique_ptr<Link> link) {
+  Node& node = nodes_.emplace_back(loop_, std::move(config), std::move(link));
+  node.on_change([this, &node] {
+    if (node.has_ended() && failed_ == nullptr) failed_ = &node;
+  });
+}
+
+void Session::connect(const NodeConfig& config, std::size_t count) {
+  if (is_server(config.role)) return accept(config, count);
+  provider();
+  announce(Stage::Connecting);
+  while (nodes_.size() < count) add_node(config);
+}
+
+void Session::accept(const NodeConfig& config, std::size_t count) {
+  std::optional<Finding> broken;
+  const std::unique_ptr<Listener> listener =
+      provider().listen(config, {[&](Request request) {
+                                   if (nodes_.size() < count) add_node(config, std::move(request.link));
+                                 },
+                                 [&](Finding finding) { broken = std::move(finding); }});
+  announce(Stage::Listening);
+  while (nodes_.size() < count) {
+    const std::size_t known = nodes_.size();
+    const Duration limit = known == 0 ? options_.traffic.wait : options_.traffic.timeout;
+    const auto has_news = [&] { return nodes_.size() > known || broken || failed_ != nullptr; };
+    const bool in_time = loop_.run_until(has_news, deadline_after(Clock::now(), limit));
+    if (broken) fail(*broken);
+    if (failed_ != nullptr || loop_.interrupted()) return;
+    if (in_time) continue;
+    if (known > 0) {
+      fail(error(cause::parameter_mismatch,
+                 fmt::format("Only {} of {} connections were asked for.", known, count),
+                 "Give both ends the same -c."));
+    }
+    fail(error(cause::no_traffic, fmt::format("No client called within {:g} s.", to_seconds(limit)),
+               "Start the client, or read its output if it ran; raise --wait to wait longer."));
+  }
+}
+
+bool Session::await_ready() {
+  std::size_t ready = 0;
+  const bool settled = loop_.run_until([&] {
+    while (ready < nodes_.size() && nodes_[ready].was_ready()) ++ready;
+    return ready == nodes_.size() || failed_ != nullptr;
+  });
+  if (failed_ != nullptr && failed_->facts().port && observer_.node) observer_.node(failed_->facts(), false);
+  if (!settled || failed_ != nullptr || loop_.interrupted()) return false;
+  if (observer_.node) {
+    for (const Node& node : nodes_) observer_.node(node.facts(), true);
+  }
+  return true;
+}
+
+TrafficPlan Session::traffic_for(const Node& node, double share) const {
+  TrafficPlan traffic = options_.traffic;
+  traffic.rate *= share;
+  if (!options_.sweep_to_mtu) return traffic;
+  const PathFacts& facts = node.facts();
+  traffic.size = facts.port->active_mtu;
+  for (const std::uint32_t bound :
+       {facts.path_mtu, facts.group_mtu.value_or(0), facts.peer ? facts.peer->active_mtu : 0}) {
+    if (bound >= header_size) traffic.size = std::min(traffic.size, bound);
+  }
+  return traffic;
+}
+
+bool Session::run_tasks(std::vector<std::unique_ptr<Task>> tasks) {
+  tasks_ = std::move(tasks);
+  std::vector<Lane> lanes;
+  lanes.reserve(tasks_.size());
+  for (const auto& task : tasks_) lanes.push_back({&nodes_[lanes.size()], task.get()});
+  Crew crew(loop_, lanes, options_.tuning);
+  std::deque<Timer> timers;
+  for (std::size_t ticker = 0; ticker < observer_.tickers.size(); ++ticker) {
+    tick(ticker, timers.emplace_back(loop_), Clock::now(), 1);
+  }
+  const bool done = loop_.run_until([&] { return crew.is_done(); });
+  const Findings failures = crew.stop();
+  for (const Finding& failure : failures) add_finding(failure);
+  return done && failures.empty() &&
+         std::none_of(nodes_.begin(), nodes_.end(), [](const Node& node) { return node.has_ended(); });
+}
+
+void Session::tick(std::size_t ticker, Timer& timer, TimePoint began, std::uint64_t number) {
+  const Duration period = observer_.tickers[ticker].period;
+  timer.start(began + period * number, [this, ticker, &timer, began, period] {
+    Totals totals;
+    for (std::size_t at = 0; at < tasks_.size(); ++at) {
+      const auto held = nodes_[at].lock();
+      totals = totals + tasks_[at]->totals();
+    }
+    const Duration elapsed = Clock::now() - began;
+    observer_.tickers[ticker].tick(elapsed, totals);
+    tick(ticker, timer, began, elapsed / period + 1);
+  });
+}
+
+void Session::announce(Stage stage) const {
+  if (observer_.stage) observer_.stage(stage);
+}
+
+Outcome Session::gather() {
+  Outcome outcome;
+  Findings& findings = outcome.findings;
+  if (loop_.interrupted()) findings.push_back(was_interrupted());
+  if (failed_ != nullptr) add_once(findings, failed_->findings().front());
+  for (const Node& node : nodes_) {
+    // A node that was still trying when another failed has nothing to add.
+    if (failed_ != nullptr && !node.is_settled()) continue;
+    for (Finding& finding : node.findings()) add_once(findings, std::move(finding));
+  }
+  for (const Finding& finding : findings_) add_once(findings, finding);
+  for (std::size_t at = 0; at < tasks_.size(); ++at) {
+    const PathFacts& facts = nodes_[at].facts();
+    const std::size_t first = outcome.flows.size();
+    tasks_[at]->report({facts.local_name(), is_multicast(options_.node.role) ? "" : facts.peer_name()},
+                       outcome);
+    for (Flow& flow : std::span(outcome.flows).subspan(first)) {
+      flow.pkey = facts.pkey;
+      flow.tos = options_.node.path.tos;
+      if (tasks_.size() > 1) flow.flow_label = at;
+    }
+  }
+  for (Finding& finding : judge_flows(outcome.flows, options_.max_loss))
+    add_once(findings, std::move(finding));
+  std::stable_partition(findings.begin(), findings.end(),
+                        [](const Finding& finding) { return finding.severity == Severity::Error; });
+  return outcome;
+}
+
+Findings Session::explained(Findings findings) const {
+  if (first_error(findings) == nullptr) return findings;
+  const NodeConfig& config = failed_ != nullptr ? failed_->config() : options_.node;
+  Findings better = explain_failure(findings.front(), options_.provider, config,
+                                    failed_ != nullptr ? failed_->facts() : PathFacts{});
+  for (Finding& finding : std::span(findings).subspan(1)) add_once(better, std::move(finding));
+  return better;
+}
+
+void Session::close_nodes(bool in_order) {
+  for (Node& node : nodes_) {
+    node.on_change(nullptr);
+    in_order ? node.close() : node.cancel();
+  }
+  for (const Node& node : nodes_) loop_.run_until([&] { return node.has_ended(); });
+}
+
+}  // namespace cm

@@ -1,0 +1,55 @@
+// The three small tests, each run from set-up to verdict on the caller's loop. None throws.
+#pragma once
+
+#include "traffic/crew.hpp"
+#include "traffic/ping_pong.hpp"
+#include "traffic/plan.hpp"
+
+namespace cm {
+
+struct TestOptions {
+  std::string provider = "cma";
+  /// The role, addresses and queues. A test fills in the rest from `traffic`.
+  NodeConfig node;
+  TrafficPlan traffic;
+  bool sweep_to_mtu = false;  ///< In place of `traffic.size`.
+  std::uint32_t connections = 1;
+  std::uint32_t groups = 1;  ///< Consecutive, from the node's first.
+  std::optional<std::uint32_t> receive_depth;
+  Duration settle = 3s;
+  double max_loss = 0;  ///< Percent.
+  Tuning tuning;
+};
+
+enum class Stage { Listening, Connecting, Joining, Sending, Receiving, Replying };
+
+/// Called on the loop's thread. Any may be empty.
+struct TestObserver {
+  struct Ticker {
+    Duration period;
+    std::function<void(Duration elapsed, const Totals&)> tick;
+  };
+
+  std::function<void(Stage)> stage;
+  /// For each node, once all are ready; or for the one that failed, if it got as far as a port.
+  std::function<void(const PathFacts&, bool ready)> node;
+  std::vector<Ticker> tickers;
+};
+
+/// mckey.
+RunResult run_multicast(EventLoop& loop, const TestOptions& options, const TestObserver& observer);
+
+/// udaddy.
+RunResult run_datagram(EventLoop& loop, const TestOptions& options, const TestObserver& observer);
+
+struct PingPongResult {
+  RunResult run;
+  std::optional<Duration> elapsed;  ///< Only when every round trip was made.
+  CompletionGaps completion_gaps;
+  std::optional<std::uint32_t> damaged_page;
+};
+
+/// rc_pingpong.
+PingPongResult run_ping_pong(EventLoop& loop, const TestOptions& options, const TestObserver& observer);
+
+}  // namespace cm

@@ -1,0 +1,132 @@
+#include "traffic/audience.hpp"
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+
+namespace cm {
+namespace {
+
+constexpr std::size_t most_members = 1 << 16;
+
+}  // namespace
+
+Audience::Audience(std::size_t streams, std::uint8_t last_step, std::uint32_t wanted)
+    : last_step_(last_step),
+      wanted_(wanted),
+      processes_(streams),
+      short_streams_(streams),
+      awaited_(streams) {}
+
+void Audience::assume_one() {
+  assumed_ = true;
+  short_streams_ = 0;
+  enrol(0, 0);
+}
+
+Audience::Member& Audience::enrol(std::uint64_t identity, std::size_t stream) {
+  Member& member = members_[identity];
+  member.tallies.resize(last_step_ + 1);
+  member.round_trips.resize(last_step_ + 1);
+  if (member.awaited_steps.emplace(stream, (2U << last_step_) - 1).second) {
+    ++awaited_[stream];
+    ++all_awaited_;
+  }
+  return member;
+}
+
+Audience::Member* Audience::find(std::uint64_t identity) {
+  const auto found = members_.find(assumed_ ? 0 : identity);
+  return found != members_.end() ? &found->second : nullptr;
+}
+
+void Audience::take_answer(std::size_t stream, const Header& answer, const Origin& origin) {
+  if (members_.size() >= most_members) return;
+  Member& member = enrol(answer.extent, stream);
+  member.name = origin.sender.host_text();
+  member.join_time = Duration(answer.sequence);
+  // A process with several QPs is one receiver.
+  const bool is_new = heard_.emplace(stream, static_cast<std::uint32_t>(answer.extent >> 32)).second;
+  if (is_new && ++processes_[stream] == wanted_) --short_streams_;
+}
+
+bool Audience::take_echo(const Header& echo, TimePoint now) {
+  Member* member = find(echo.extent);
+  if (member == nullptr || echo.step > last_step_) return false;
+  member->round_trips[echo.step].add(time_since(echo.stamp, now) - Duration(echo.sequence));
+  return true;
+}
+
+bool Audience::take_report(std::size_t stream, const Packet& report) {
+  Member* member = find(report.header.extent);
+  if (member == nullptr) return false;
+  const auto steps = member->awaited_steps.find(stream);
+  const std::uint32_t bit = 1U << report.header.step;
+  if (steps == member->awaited_steps.end() || (steps->second & bit) == 0) return false;
+  member->tallies[report.header.step].add(Tally::from_body(report.body));
+  steps->second &= ~bit;
+  if (steps->second == 0) {
+    --awaited_[stream];
+    --all_awaited_;
+  }
+  return true;
+}
+
+std::uint32_t Audience::answered() const {
+  return *std::min_element(processes_.begin(), processes_.end());
+}
+
+void Audience::report(std::span<const Flow> steps, const Names& names, bool finished,
+                      Outcome& outcome) const {
+  std::vector<const Member*> by_name;
+  by_name.reserve(members_.size());
+  for (const auto& [identity, member] : members_) by_name.push_back(&member);
+  std::stable_sort(by_name.begin(), by_name.end(), [](const Member* first, const Member* second) {
+    return std::pair(first->name.size(), std::string_view(first->name)) <
+           std::pair(second->name.size(), std::string_view(second->name));
+  });
+
+  std::vector<std::string> silent;
+  for (const Member* member : by_name) {
+    const std::string& name = assumed_ ? names.peer : member->name;
+    std::uint32_t awaited = 0;
+    for (const auto& [stream, bits] : member->awaited_steps) awaited |= bits;
+    if (awaited != 0 && (silent.empty() || silent.back() != name)) silent.push_back(name);
+    for (std::size_t step = 0; step < steps.size(); ++step) {
+      const Flow& sent = steps[step];
+      Flow flow{.kind = sent.kind,
+                .from = sent.from,
+                .to = name,
+                .group = sent.group,
+                .size = sent.size,
+                .sent = sent.sent};
+      const Tally& tally = member->tallies[step];
+      if ((awaited >> step & 1) == 0) tally.fill(flow);
+      if (member->join_time) flow.join_ms = to_seconds(*member->join_time) * 1000;
+      flow.rtt_us = member->round_trips[step].round_trips();
+      outcome.flows.push_back(std::move(flow));
+      if (tally.oversize > 0) {
+        add_once(outcome.findings,
+                 error(cause::parameter_mismatch,
+                       fmt::format("{} expects smaller datagrams than this end sends.", name),
+                       "Give both ends the same -S.")
+                     .on({name}));
+      }
+      if (tally.outages > 0) {
+        add_once(outcome.findings,
+                 warning(cause::outage,
+                         fmt::format("{} had {}, {:.2f} s in all.", name, count_of(tally.outages, "outage"),
+                                     static_cast<double>(tally.outage_nanoseconds) / 1e9),
+                         "Its own output has the start and length of each.")
+                     .on({name}));
+      }
+    }
+  }
+  if (!finished || silent.empty()) return;
+  add_once(outcome.findings,
+           error(cause::peer_lost, fmt::format("{} did not report what arrived.", list_of(silent)),
+                 "Read the output there: the program has ended, or the path failed in one direction.")
+               .on(silent));
+}
+
+}  // namespace cm

@@ -1,0 +1,39 @@
+#include "traffic/crew.hpp"
+
+#include "device/machine_limits.hpp"
+
+namespace cm {
+
+Crew::Crew(EventLoop& home, std::span<const Lane> lanes, const Tuning& tuning) : working_(lanes.size()) {
+  const std::size_t threads = std::min<std::size_t>(tuning.threads, lanes.size());
+  if (threads > 1) loops_.resize(threads);
+  for (const Lane& lane : lanes) {
+    EventLoop& loop = threads > 1 ? loops_[pumps_.size() % threads] : home;
+    pumps_.emplace_back(loop, *lane.node, *lane.task, tuning.polling, lanes.size() == threads, [this, &home] {
+      if (--working_ == 0) home.post([] {});
+    });
+  }
+  const std::vector<unsigned> cpus = tuning.pin && !lanes.empty()
+                                         ? cpus_near(lanes.front().node->facts().port->device)
+                                         : std::vector<unsigned>();
+  if (threads == 1 && !cpus.empty()) pin_thread(pthread_self(), cpus.front());
+  for (EventLoop& loop : loops_) {
+    threads_.emplace_back([&loop](const std::stop_token& stop) {
+      const std::stop_callback on_stop(stop, [&loop] { loop.interrupt(); });
+      loop.run_until([] { return false; });
+    });
+    if (!cpus.empty()) pin_thread(threads_.back().native_handle(), cpus[(threads_.size() - 1) % cpus.size()]);
+  }
+}
+
+Findings Crew::stop() {
+  threads_.clear();
+  Findings failures;
+  for (const Pump& pump : pumps_) {
+    if (pump.failure()) add_once(failures, *pump.failure());
+  }
+  pumps_.clear();
+  return failures;
+}
+
+}  // namespace cm

@@ -1,0 +1,38 @@
+// The threads that a run's pumps work on.
+#pragma once
+
+#include <deque>
+#include <thread>
+
+#include "traffic/pump.hpp"
+
+namespace cm {
+
+struct Tuning {
+  Polling polling = Polling::Adaptive;
+  std::uint32_t threads = 1;
+  bool pin = false;  ///< Each thread stays on one CPU near the device.
+};
+
+struct Lane {
+  Node* node;
+  Task* task;
+};
+
+class Crew {
+ public:
+  /// Starts at once. With one thread, the work is done while the caller runs `home`.
+  Crew(EventLoop& home, std::span<const Lane> lanes, const Tuning& tuning);
+
+  bool is_done() const { return working_ == 0; }
+  /// Ends the threads, and returns what the tasks threw.
+  Findings stop();
+
+ private:
+  std::deque<EventLoop> loops_;
+  std::deque<Pump> pumps_;
+  std::atomic<std::size_t> working_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace cm

@@ -1,0 +1,26 @@
+// Round trips in fixed log-linear buckets: a percentile is within 0.8%, and the maximum is exact.
+#pragma once
+
+#include <vector>
+
+#include "core/result.hpp"
+#include "core/time.hpp"
+
+namespace cm {
+
+class Histogram {
+ public:
+  void add(Duration sample);
+  std::uint64_t samples() const { return samples_; }
+  /// The smallest sample that `share` of all are no larger than. There must be one.
+  Duration percentile(double share) const;
+  /// Nothing without a sample.
+  std::optional<RoundTrips> round_trips() const;
+
+ private:
+  std::vector<std::uint64_t> buckets_;  ///< Allocated by the first sample.
+  std::uint64_t samples_ = 0;
+  Duration largest_{};
+};
+
+}  // namespace cm

@@ -1,0 +1,82 @@
+// What a sender says of its run.
+#include <fmt/core.h>
+
+#include "traffic/sender.hpp"
+
+namespace cm {
+
+Flow Sender::flow_of(const Step& step, const Names& names) const {
+  const std::vector<std::string>& groups = sending_.groups;
+  Flow flow{.from = names.local, .to = names.peer, .size = step.size, .sent = step.issued};
+  if (!groups.empty()) {
+    flow.kind = FlowKind::Multicast;
+    flow.to = groups.size() == 1 ? groups.front() : groups.front() + " to " + groups.back();
+    if (groups.size() == 1) flow.group = groups.front();
+  }
+  if (step.unsent > 0) flow.lost = step.unsent;
+  const bool whole = step.ended != TimePoint();
+  if (whole && (plan_.duration || !pacer_)) {
+    set_rate(flow, step.issued - step.unsent, step.ended - step.began);
+  } else if (step.issued > plan_.burst) {  // The time up to the last burst is that of the ones before it.
+    set_rate(flow, (step.issued - 1) / plan_.burst * plan_.burst, step.last_sent - step.began);
+  }
+  return flow;
+}
+
+void Sender::report(const Names& names, Outcome& outcome) const {
+  std::vector<Flow> sent;
+  for (const Step& step : steps_) {
+    const Flow& flow = sent.emplace_back(flow_of(step, names));
+    const bool behind =
+        pacer_ && step.ended != TimePoint() && step.unsent == 0 &&
+        step.last_sent - pacer_->time_of(step.issued - 1) + (steps_.back().began - step.began) >
+            std::max<Duration>((step.ended - step.began) / 100, 50ms);
+    if (behind && flow.messages_per_second) {
+      add_once(outcome.findings,
+               warning(cause::rate_not_reached,
+                       fmt::format("A QP was to send {:g} messages a second, and managed {:.0f}.", plan_.rate,
+                                   *flow.messages_per_second),
+                       "Try --threads, a larger --batch, or a lower --rate.")
+                   .with("size", step.size));
+    }
+  }
+  const bool finished = phase_ == Phase::Done;
+  if (audience_.is_empty()) {
+    outcome.flows.insert(outcome.flows.end(), sent.begin(), sent.end());
+  } else {
+    audience_.report(sent, names, finished, outcome);
+  }
+  if (finished && plan_.receivers > 0 && !audience_.is_full()) {
+    add_once(
+        outcome.findings,
+        error(
+            cause::host_missing,
+            fmt::format("Only {} of {} receivers answered within {:g} s.", audience_.answered(),
+                        plan_.receivers, to_seconds(plan_.wait)),
+            "Check that the others are cmkit's mckey, on the same group, and that multicast reaches them and "
+            "unicast comes back.")
+            .with("answered", audience_.answered()));
+  }
+  if (plan_.ping_pong && finished) {
+    // The echoes are the traffic of the way back, and the peer has said how many it was asked for.
+    const std::size_t first = outcome.flows.size() - steps_.size();
+    for (std::size_t at = 0; at < steps_.size(); ++at) {
+      const std::uint64_t echoes = steps_[at].echoes;
+      const std::uint64_t asked =
+          std::max(outcome.flows[first + at].received.value_or(steps_[at].issued), echoes);
+      outcome.flows.push_back({.from = names.peer,
+                               .to = names.local,
+                               .size = steps_[at].size,
+                               .sent = asked,
+                               .received = echoes,
+                               .lost = asked - echoes});
+    }
+  }
+  if (send_problem_) {
+    Finding reason = *send_problem_;
+    reason.severity = Severity::Warning;  // The flow counts them as lost.
+    add_once(outcome.findings, std::move(reason));
+  }
+}
+
+}  // namespace cm

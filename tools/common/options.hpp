@@ -1,0 +1,26 @@
+// Options that several tools have, so that each means the same everywhere.
+#pragma once
+
+#include "common/command_line.hpp"
+#include "run/test.hpp"
+
+namespace tools {
+
+/// Reads cma, scm or ip, or an alias.
+Reader provider(std::string& name);
+/// Reads a pkey, with or without its membership bit.
+Reader partition_value(std::optional<cm::Pkey>& partition);
+
+/// -Y and --partition.
+std::vector<Option> pkey_options(cm::PkeyChoice& choice);
+/// --wait and --timeout.
+std::vector<Option> deadline_options(cm::TrafficPlan& traffic);
+/// What mckey and udaddy have beyond their stock flags.
+std::vector<Option> datagram_options(cm::TestOptions& options);
+/// --inline, --poll and --pin.
+std::vector<Option> tuning_options(cm::TestOptions& options);
+
+/// Settles what depends on several of `datagram_options`. `size` is the value of -S.
+void finish_datagram_options(cm::TestOptions& options, std::optional<std::uint32_t> size);
+
+}  // namespace tools
