@@ -14,6 +14,7 @@
 namespace cm {
 
 struct EventLoop::Signals {
+  explicit Signals(asio::io_context& context) : set(context, SIGINT, SIGTERM) {}
   asio::signal_set set;
 };
 
@@ -43,7 +44,7 @@ bool EventLoop::run_for(Duration duration) {
 }
 
 void EventLoop::catch_signals() {
-  signals_.reset(new Signals{asio::signal_set(*context_, SIGINT, SIGTERM)});
+  signals_ = std::make_unique<Signals>(*context_);
   signals_->set.async_wait([this](const std::error_code& problem, int signal) {
     if (problem) return;
     caught_signal_ = signal;
