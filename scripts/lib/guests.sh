@@ -55,7 +55,8 @@ start_guest() {
   # Hardening and self-tests only cost time here, and wide vector instructions are slow to emulate.
   local tuning='mitigations=off init_on_alloc=0 randomize_kstack_offset=off cryptomgr.notests audit=0'
   tuning+=' lsm=capability no_timer_check tsc=reliable nowatchdog rodata=off'
-  [[ ${LAB_CPUS:-1} != 1 ]] || tuning+=' acpi=off' # only further processors need it
+  # ACPI stays on: on a busy host the TSC can be calibrated only against its timers, and without the TSC
+  # a guest's clock would tick in steps of 4 ms.
   # QEMU reuses the code that it has translated only if a program loads at the same address again.
   tuning+=' norandmaps'
   switch qemu-system-x86_64 -accel tcg -cpu Nehalem -m "${LAB_MEMORY:-768}" -smp "${LAB_CPUS:-1}" \

@@ -1,6 +1,16 @@
 # shellcheck shell=bash disable=SC2016,SC2034  # single-quoted commands expand in the guest
 # The lab and its harness, tried with stock programs only.
 
+# Every latency and pacing figure rests on this.
+test_guests_have_a_fine_clock() {
+  local guest
+  for guest in 1 2 3; do
+    run_on "$guest" clock 0 'cat /sys/devices/system/clocksource/clocksource0/current_clocksource'
+    expect_out clock '^(tsc|hpet|acpi_pm)$'
+    on "$guest" 'grep -Eq "\.resolution: +1 nsecs" /proc/timer_list'
+  done
+}
+
 test_status_and_both_streams_come_back() {
   run_on 2 command 7 'hostname; printf "no newline" >&2; exit 7'
   expect_equal "$(<command.out)" node2
