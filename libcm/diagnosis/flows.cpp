@@ -100,13 +100,11 @@ Findings judge_flows(std::span<const Flow> flows, double max_loss) {
   };
   Findings findings;
   if (const Affected damaged = with(&Flow::corrupt)) {
-    findings.push_back(
-        error(cause::corruption,
-              damaged.sentence(count_of(*damaged->corrupt, "message") + " arrived damaged"),
-              "Link checksums do not cover adapters and memory: suspect those, or a device that "
-              "rewrites packets.")
-            .with("corrupt", *damaged->corrupt)
-            .on(damaged.suspects()));
+    findings.push_back(error(cause::corruption,
+                             damaged.sentence(count_of(*damaged->corrupt, "message") + " arrived damaged"),
+                             fix_for_corruption)
+                           .with("corrupt", *damaged->corrupt)
+                           .on(damaged.suspects()));
   }
   if (const Affected lossy(flows, percent_lost); lossy) findings.push_back(loss_finding(lossy, max_loss));
   if (const Affected broken(flows, longest_outage); broken) {
@@ -120,7 +118,7 @@ Findings judge_flows(std::span<const Flow> flows, double max_loss) {
   if (const Affected repeated = with(&Flow::duplicated)) {
     findings.push_back(warning(cause::duplication,
                                repeated.sentence(count_of(*repeated->duplicated, "duplicate") + " arrived"),
-                               "Look for a loop, a mirrored port, or a bond whose ports all forward.")
+                               fix_for_duplication)
                            .with("duplicated", *repeated->duplicated)
                            .on(repeated.suspects()));
   }
@@ -128,7 +126,7 @@ Findings judge_flows(std::span<const Flow> flows, double max_loss) {
     findings.push_back(
         warning(cause::reordering,
                 shuffled.sentence(count_of(*shuffled->reordered, "message") + " arrived out of order"),
-                "Look for load balancing by packet, or adaptive routing.")
+                fix_for_reordering)
             .with("reordered", *shuffled->reordered)
             .on(shuffled.suspects()));
   }

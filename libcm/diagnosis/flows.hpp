@@ -5,6 +5,12 @@
 
 namespace cm {
 
+inline constexpr char fix_for_corruption[] =
+    "Link checksums do not cover adapters and memory: suspect those, or a device that rewrites packets.";
+inline constexpr char fix_for_duplication[] =
+    "Look for a loop, a mirrored port, or a bond whose ports all forward.";
+inline constexpr char fix_for_reordering[] = "Look for load balancing by packet, or adaptive routing.";
+
 /// A flow may lose `max_loss` percent and pass. Damage never passes.
 Findings judge_flows(std::span<const Flow> flows, double max_loss);
 

@@ -1,0 +1,172 @@
+#include "diagnosis/settings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/mtu.hpp"
+#include "core/text.hpp"
+
+namespace cm {
+namespace {
+
+using Members = std::vector<std::uint32_t>;
+using ByValue = std::map<std::uint32_t, Members>;
+
+// For each set of endpoints that talk to each other, those that have a value, by that value.
+std::map<std::uint32_t, ByValue> sort_by(const Survey& survey, auto value_of) {
+  std::map<std::uint32_t, ByValue> networks;
+  for (std::uint32_t index = 0; index < survey.endpoints.size(); ++index) {
+    const SurveyedEndpoint& surveyed = survey.endpoints[index];
+    if (const std::optional<std::uint32_t> value = value_of(surveyed.endpoint)) {
+      networks[survey.rails_are_apart ? surveyed.rail : 0][*value].push_back(index);
+    }
+  }
+  return networks;
+}
+
+// Of equally common values, the largest.
+ByValue::const_iterator most_common(const ByValue& values) {
+  return std::max_element(values.begin(), values.end(), [](const auto& one, const auto& other) {
+    return std::pair(one.second.size(), one.first) < std::pair(other.second.size(), other.first);
+  });
+}
+
+std::string how_to_set(const Endpoint& endpoint, std::uint32_t mtu) {
+  if (endpoint.transport == "InfiniBand") return fmt::format("Set the MTU of its switch port to {}.", mtu);
+  if (endpoint.transport != "RoCE") return "Give its interface the MTU that the others have.";
+  return fmt::format("For an RDMA MTU of {}, give its interface and its switch port an MTU of {}{}.", mtu,
+                     mtu + roce_overhead,
+                     mtu < largest_rdma_mtu ? fmt::format(" to {}", 2 * mtu) : " or more");
+}
+
+}  // namespace
+
+std::vector<std::string> hosts_of(const Survey& survey, std::span<const std::uint32_t> endpoints) {
+  std::vector<std::string> hosts;
+  std::set<std::string_view> seen;
+  for (const std::uint32_t index : endpoints) {
+    const std::string& host = survey.endpoints[index].endpoint.host;
+    if (seen.insert(host).second) hosts.push_back(host);
+  }
+  return hosts;
+}
+
+std::vector<std::string> names_of(const Survey& survey, std::span<const std::uint32_t> endpoints) {
+  std::vector<std::string> names;
+  for (const std::uint32_t index : endpoints) names.push_back(survey.endpoints[index].endpoint.name);
+  return names;
+}
+
+Findings merge_host_findings(const Findings& findings) {
+  constexpr std::size_t most_wordings = 4;
+  std::map<std::pair<Severity, std::string>, std::map<std::string, Finding>> by_cause;
+  for (const Finding& finding : findings) {
+    const auto [entry, added] =
+        by_cause[{finding.severity, finding.cause}].try_emplace(finding.message, finding);
+    std::vector<std::string>& hosts = entry->second.hosts;
+    if (!added && (hosts.empty() || finding.hosts != std::vector{hosts.back()})) {
+      hosts.insert(hosts.end(), finding.hosts.begin(), finding.hosts.end());
+    }
+  }
+  Findings merged;
+  for (auto& [key, wordings] : by_cause) {
+    if (wordings.size() <= most_wordings) {
+      for (auto& [message, finding] : wordings) merged.push_back(std::move(finding));
+      continue;
+    }
+    Finding all = wordings.begin()->second;
+    std::set<std::string> hosts;
+    for (const auto& [message, finding] : wordings) hosts.insert(finding.hosts.begin(), finding.hosts.end());
+    all.message = fmt::format("{} have this fault. On {}: {}", count_of(hosts.size(), "host"),
+                              list_of(all.hosts, 1), all.message);
+    all.hosts.assign(hosts.begin(), hosts.end());
+    merged.push_back(std::move(all));
+  }
+  return merged;
+}
+
+Findings compare_mtus(const Survey& survey) {
+  Findings findings;
+  const std::uint32_t expected = survey.expected_mtu.value_or(0);
+  ByValue below;
+  for (auto& [network, values] :
+       sort_by(survey, [](const Endpoint& endpoint) { return endpoint.active_mtu; })) {
+    for (; !values.empty() && values.begin()->first < expected; values.erase(values.begin())) {
+      Members& members = below[values.begin()->first];
+      members.insert(members.end(), values.begin()->second.begin(), values.begin()->second.end());
+    }
+    const auto usual = most_common(values);
+    for (const auto& [mtu, members] : values) {
+      if (mtu == usual->first) continue;
+      findings.push_back(error(cause::mtu_mismatch,
+                               fmt::format("The active MTU is {} on {}, but {} on {}.", mtu,
+                                           list_of(names_of(survey, members)), usual->first,
+                                           list_of(names_of(survey, usual->second), 2)),
+                               how_to_set(survey.endpoints[members.front()].endpoint, usual->first))
+                             .with("active_mtu", mtu)
+                             .with("usual_mtu", usual->first)
+                             .on(hosts_of(survey, members)));
+    }
+  }
+  for (const auto& [mtu, members] : below) {
+    findings.push_back(error(cause::mtu_below_expected,
+                             fmt::format("The active MTU is {} on {}, below the expected {}.", mtu,
+                                         list_of(names_of(survey, members)), expected),
+                             how_to_set(survey.endpoints[members.front()].endpoint, expected))
+                           .with("active_mtu", mtu)
+                           .with("expected_mtu", expected)
+                           .on(hosts_of(survey, members)));
+  }
+  return findings;
+}
+
+Findings compare_pkeys(const Survey& survey, PairSet& barred) {
+  const auto partition_of = [](const Endpoint& endpoint) {
+    return endpoint.pkey ? std::optional<std::uint32_t>(endpoint.pkey->partition()) : std::nullopt;
+  };
+  const auto pkey_of = [&](std::uint32_t index) { return *survey.endpoints[index].endpoint.pkey; };
+  Findings findings;
+  for (const auto& [network, partitions] : sort_by(survey, partition_of)) {
+    IndexSet all;
+    for (const auto& [partition, members] : partitions)
+      std::for_each(members.begin(), members.end(), [&](std::uint32_t index) { all.add(index); });
+    const auto usual = most_common(partitions);
+    for (const auto& [partition, members] : partitions) {
+      IndexSet outsiders = all;
+      IndexSet limited;
+      for (const std::uint32_t index : members) {
+        outsiders.remove(index);
+        if (!pkey_of(index).is_full_member()) limited.add(index);
+      }
+      for (const std::uint32_t index : members) barred.from(index) |= outsiders;
+      limited.for_each([&](std::uint32_t index) { barred.from(index) |= limited; });
+
+      const Endpoint& first = survey.endpoints[members.front()].endpoint;
+      if (partition != usual->first) {
+        findings.push_back(
+            error(
+                cause::pkey_mismatch,
+                fmt::format("The pkey in use is {} on {}, but {} on {}: two partitions.", first.pkey->text(),
+                            list_of(names_of(survey, members)), pkey_of(usual->second.front()).text(),
+                            list_of(names_of(survey, usual->second), 2)),
+                "Choose by value with --partition; an index may hold different keys on two hosts.")
+                .with("pkey", first.pkey->text())
+                .on(hosts_of(survey, members)));
+      }
+      if (const Members both = limited.list(); hosts_of(survey, both).size() > 1) {
+        findings.push_back(
+            error(cause::pkey_both_limited,
+                  fmt::format("{} are limited members of partition {}, so they cannot talk to each other.",
+                              list_of(names_of(survey, both)), pkey_of(both.front()).as_full_member().text()),
+                  "If they should, make them full members in the subnet manager's partitions.conf.")
+                .with("pkey", pkey_of(both.front()).text())
+                .on(hosts_of(survey, both)));
+      }
+    }
+  }
+  return findings;
+}
+
+}  // namespace cm

@@ -1,0 +1,20 @@
+// What a mesh can tell without traffic: where the hosts' settings disagree, and what they say of themselves.
+#pragma once
+
+#include "diagnosis/survey.hpp"
+
+namespace cm {
+
+/// One finding for hosts that say the same, and for many that have the same cause.
+Findings merge_host_findings(const Findings& findings);
+
+Findings compare_mtus(const Survey& survey);
+
+/// Adds to `barred` the pairs that their pkeys do not allow to talk.
+Findings compare_pkeys(const Survey& survey, PairSet& barred);
+
+/// The hosts of `endpoints`, each once, and the endpoints' own names.
+std::vector<std::string> hosts_of(const Survey& survey, std::span<const std::uint32_t> endpoints);
+std::vector<std::string> names_of(const Survey& survey, std::span<const std::uint32_t> endpoints);
+
+}  // namespace cm

@@ -1,0 +1,113 @@
+#include "diagnosis/suspects.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "diagnosis/settings.hpp"
+
+namespace cm {
+namespace {
+
+constexpr std::size_t most_findings_alike = 4;
+
+void merge_alike(std::vector<Suspect>& suspects) {
+  std::map<std::tuple<bool, bool, bool>, std::vector<Suspect>> alike;
+  std::vector<Suspect> kept;
+  for (Suspect& suspect : suspects) {
+    const bool is_part = suspect.scope == Suspect::Scope::Part;
+    (is_part ? alike[{suspect.inward, suspect.outward, suspect.within}] : kept).push_back(std::move(suspect));
+  }
+  suspects.clear();
+  for (auto& [direction, group] : alike) {
+    if (group.size() > most_findings_alike) {
+      Suspect& all = group.front();
+      std::vector<std::string> names{all.name};
+      for (const Suspect& other : std::span(group).subspan(1)) {
+        names.push_back(other.name);
+        all.endpoints.insert(all.endpoints.end(), other.endpoints.begin(), other.endpoints.end());
+        all.affected += other.affected;
+        all.tested += other.tested;
+      }
+      all.name = list_of(names);
+      group.resize(1);
+    }
+    std::move(group.begin(), group.end(), std::back_inserter(suspects));
+  }
+  std::move(kept.begin(), kept.end(), std::back_inserter(suspects));
+}
+
+}  // namespace
+
+Suspects::Suspects(const Survey& survey) : survey_(survey) {
+  std::map<std::string, std::vector<std::uint32_t>> groups;
+  for (std::uint32_t index = 0; index < survey.endpoints.size(); ++index) {
+    const auto& [endpoint, rail, present] = survey.endpoints[index];
+    if (!present) continue;
+    parts_.push_back({endpoint.name, {index}});
+    groups["every port of " + endpoint.host].push_back(index);
+    groups[fmt::format("rail {}", rail + 1)].push_back(index);
+    for (const auto& [key, value] : endpoint.labels)
+      groups[fmt::format("the hosts with {}={}", key, value)].push_back(index);
+  }
+  const std::size_t present = parts_.size();
+  for (auto& [name, members] : groups) {
+    if (members.size() > 1 && members.size() < present) parts_.push_back({name, std::move(members)});
+  }
+}
+
+void Suspects::add_islands(const PairSet& working) {
+  for (Part& island : islands_of(working)) parts_.push_back(std::move(island));
+}
+
+void Suspects::accuse(const PairSet& affected, const PairSet& tested, Reach reach, const Wording& wording,
+                      Findings& findings) const {
+  std::vector<Suspect> suspects = blame(affected & tested, tested, parts_, reach);
+  merge_alike(suspects);
+  for (const Suspect& suspect : suspects) {
+    Draft finding = wording(suspect, place_of(suspect))
+                        .with("pairs_affected", suspect.affected)
+                        .with("pairs_tested", suspect.tested)
+                        .on(hosts_of(survey_, suspect.endpoints));
+    // The symptom is certain either way. What a pair or the whole fabric leaves open is the place.
+    if (suspect.scope != Suspect::Scope::Part) finding.confidence = Confidence::Likely;
+    findings.push_back(std::move(finding));
+  }
+}
+
+std::string Suspects::place_of(const Suspect& suspect) const {
+  if (suspect.scope == Suspect::Scope::Fabric) {
+    return suspect.affected == suspect.tested
+               ? "between all hosts"
+               : fmt::format("on {} of {} paths, all over the fabric", suspect.affected, suspect.tested);
+  }
+  if (suspect.scope == Suspect::Scope::Pairs) {
+    const std::vector<std::string> names = names_of(survey_, suspect.endpoints);
+    if (names.size() > 2) return fmt::format("on {} paths among {}", suspect.affected, list_of(names));
+    return fmt::format(fmt::runtime(suspect.inward ? "between {} and {}" : "from {} to {}"), names[0],
+                       names[1]);
+  }
+  const char* direction = suspect.inward && suspect.outward ? "to and from"
+                          : suspect.inward                  ? "to"
+                          : suspect.outward                 ? "from"
+                                                            : "within";
+  return fmt::format("{} {}", direction, suspect.name);
+}
+
+bool mostly(const Suspect& suspect, const std::function<bool(std::uint32_t, std::uint32_t)>& holds) {
+  const auto count = std::count_if(suspect.examples.begin(), suspect.examples.end(),
+                                   [&](const Suspect::Pair& pair) { return holds(pair.first, pair.second); });
+  return 2 * count > std::ssize(suspect.examples);
+}
+
+std::vector<const Detail*> details_of(const Suspect& suspect, const TrialResult& result) {
+  std::vector<const Detail*> details;
+  for (const Suspect::Pair& pair : suspect.examples) {
+    if (const auto found = result.details.find(pair); found != result.details.end())
+      details.push_back(&found->second);
+  }
+  return details;
+}
+
+}  // namespace cm
