@@ -259,7 +259,7 @@ class Diagnosis {
             return std::move(finding).with("bad_qps", detail->bad_qps).with("qps", detail->qps);
         }
       }
-      return std::move(finding);
+      return finding;
     });
     accuse(lossy, tested, Reach::Some, [&](const Suspect& suspect, const std::string& place) {
       const Sum lost = sum_of(suspect, {Symptom::Lossy, Symptom::Stopped}, &Flow::lost);

@@ -69,7 +69,7 @@ Destination Routes::find_or_add(const QueueAddress& address, std::optional<std::
 
 void Routes::move_to_gid_index(std::uint32_t index) {
   source_.gid.index = index;
-  for (Route& route : routes_) {
+  for (DatagramRoute& route : routes_) {
     if (!route.handle || route.path.is_global == 0 || route.path.grh.sgid_index == index) continue;
     ibv_ah_attr path = route.path;
     path.grh.sgid_index = static_cast<std::uint8_t>(index);
@@ -77,7 +77,7 @@ void Routes::move_to_gid_index(std::uint32_t index) {
   }
 }
 
-Route Routes::make(ibv_ah_attr path, std::uint32_t qpn, std::uint32_t qkey) const {
+DatagramRoute Routes::make(ibv_ah_attr path, std::uint32_t qpn, std::uint32_t qkey) const {
   AddressHandle handle(ibv_create_ah(domain_, &path));
   if (!handle) fail(path_failed("ibv_create_ah", errno, Gid::from_bytes(path.grh.dgid.raw)));
   return {path, qpn, qkey, std::move(handle)};

@@ -23,7 +23,7 @@ struct PathSource {
   Origin origin_of(const ibv_wc& completion, const std::byte* header) const;
 };
 
-struct Route {
+struct DatagramRoute {
   ibv_ah_attr path{};
   std::uint32_t qpn = 0;
   std::uint32_t qkey = 0;
@@ -36,7 +36,7 @@ class Routes {
   Routes(ibv_pd* domain, PathSource source, std::size_t fixed);
 
   const PathSource& source() const { return source_; }
-  const Route& operator[](Destination destination) const { return routes_[destination]; }
+  const DatagramRoute& operator[](Destination destination) const { return routes_[destination]; }
 
   void set(Destination destination, const ibv_ah_attr& path, std::uint32_t qpn, std::uint32_t qkey);
   Destination find_or_add(const QueueAddress& address, std::optional<std::uint8_t> tos, std::uint32_t qkey);
@@ -44,11 +44,11 @@ class Routes {
   void move_to_gid_index(std::uint32_t index);
 
  private:
-  Route make(ibv_ah_attr path, std::uint32_t qpn, std::uint32_t qkey) const;
+  DatagramRoute make(ibv_ah_attr path, std::uint32_t qpn, std::uint32_t qkey) const;
 
   ibv_pd* domain_;
   PathSource source_;
-  std::vector<Route> routes_;
+  std::vector<DatagramRoute> routes_;
   std::map<std::pair<QueueAddress, int>, Destination> known_;
 };
 

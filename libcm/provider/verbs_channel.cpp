@@ -69,7 +69,7 @@ SendBuffers VerbsChannel::reserve(std::uint32_t most, std::uint32_t /*size*/) {
 }
 
 void VerbsChannel::send(std::uint32_t count, std::uint32_t size, Destination destination) {
-  const Route& route = routes_[destination];
+  const DatagramRoute& route = routes_[destination];
   ibv_ah* const handle = route.handle.get();
   const std::uint32_t qpn = route.qpn;
   const std::uint32_t qkey = route.qkey;
