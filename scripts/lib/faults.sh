@@ -238,8 +238,22 @@ restore_link() {
   if is_active port_down; then return; fi
   on 2 'ip link set eth0 up && sleep 0.1 && ip address replace fd00:18::2/64 dev eth0 &&
     if [[ -e /sys/class/net/eth0.100 ]]; then ip link set eth0.100 up; fi'
+  : >"$state/link_was_down"
+  # A program that is riding out the outage keeps its device, until `heal all`.
+  if on 2 '! rdma resource show qp | grep -q " pid "'; then restart_connection_manager; fi
   restore_gids
   forget_neighbours
+}
+
+# When its netdev goes down, soft-RoCE may stop every QP. Nothing restarts QP 1, the connection manager's,
+# so no connection can be made until the device is added anew.
+restart_connection_manager() {
+  [[ -e $state/link_was_down ]] || return 0
+  if on 2 'rdma resource show qp link rxe0/1 2>/dev/null | grep -q "GSI state ERR"'; then
+    on 2 'rdma link delete rxe0'
+    apply_device 2
+  fi
+  rm "$state/link_was_down"
 }
 
 require_fault() {
@@ -281,6 +295,7 @@ heal() {
   local name
   if [[ $1 == all ]]; then
     for name in $(active_faults); do heal "$name"; done
+    restart_connection_manager
     return
   fi
   require_fault "$1"

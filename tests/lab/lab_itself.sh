@@ -52,6 +52,15 @@ test_faults_heal_independently() {
   expect_out settings 'mtu 9000'
 }
 
+test_connection_manager_works_after_a_link_is_healed() {
+  inject port_down
+  heal port_down
+  start_on 2 server /usr/bin/udaddy
+  eventually on 2 'rdma resource show cm_id | grep -q LISTEN'
+  run_on 1 client 0 /usr/bin/udaddy -s node2
+  finish server
+}
+
 test_stock_multicast_gets_through() {
   start_on 2 receiver 'stdbuf -oL /usr/bin/mckey -m 239.1.1.1 -b 198.18.0.2'
   await receiver joined
