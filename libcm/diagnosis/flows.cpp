@@ -57,6 +57,8 @@ class Affected {
 Finding loss_finding(const Affected& lossy, double max_loss) {
   const std::uint64_t lost = *lossy->lost;
   const std::uint64_t overrun = lossy->lost_in_receiver.value_or(0);
+  std::uint64_t in_outages = 0;
+  for (const Outage& outage : lossy->outages) in_outages += outage.lost.value_or(0);
   const bool fails = percent_lost(*lossy) > max_loss;
   std::string what = fmt::format("{} of {} ({:.3g}%) {} lost", lost, count_of(offered(*lossy), "message"),
                                  percent_lost(*lossy), lost == 1 ? "was" : "were");
@@ -68,6 +70,8 @@ Finding loss_finding(const Affected& lossy, double max_loss) {
       "Read the error and discard counters of the ports on the path; `fabcheck mesh` shows where.";
   if (overrun > lost / 2) {
     fix = "The receiver fell behind: raise its --rx-depth (and its memlock limit), or lower --rate.";
+  } else if (in_outages > lost / 2) {
+    fix = "Most were lost while nothing arrived at all: find what happened at the time of each outage.";
   } else if (!lossy->received) {
     fix = "They never left this host: check its link.";
   } else if (!lossy->sent) {

@@ -167,7 +167,8 @@ Finding Machine::timeout_finding() const {
     case State::Accepting:
       return after(
           cause::peer_unreachable, peer + " has an address, but did not finish connecting",
-          "Check that RDMA passes both ways (UDP port 4791 on RoCE); `fabcheck mesh` shows where it stops.");
+          "Check that RDMA passes both ways (UDP port 4791 on RoCE); `fabcheck mesh` shows where it stops. "
+          "On a lossy path raise --timeout at both ends: a lost request is repeated only every 4 s.");
     default:
       return after(cause::system_error, "A set-up step on this host did not finish",
                    "Run `fabcheck doctor`.");

@@ -21,6 +21,11 @@ void verify_abilities(const NodeConfig& config, const Port& port) {
   require(!is_multicast(config.role) || can.multicast, port, "multicast", use_rc);
   require(is_connected(config.role) || can.ud, port, "UD datagrams", use_rc);
   require(!is_connected(config.role) || can.rc, port, "RC", "Use `--provider scm` or `--provider cma`.");
+  require(config.source.value_or(config.peer).family() != Address::Family::InfiniBand ||
+              port.transport == Transport::InfiniBand,
+          port, "GIDs as addresses", "Give IP addresses; only InfiniBand takes -f gid.");
+  require(!config.ipoib_port_space || port.transport == Transport::InfiniBand, port, "the IPoIB port space",
+          "Leave out -p or -P; only InfiniBand has it.");
 
   const Features& wanted = config.queues.features;
   require(!wanted.implicit_on_demand_paging || can.implicit_on_demand_paging, port,
@@ -209,8 +214,11 @@ Finding explain_rejection(const NodeConfig& config, const PathFacts& facts) {
       return failure.finding();
     }
   }
-  return error(cause::peer_rejected, fmt::format("{} refused the connection.", facts.peer_name()),
-               "Its own output says why; often its size is above its MTU, or it has all its connections.");
+  return error(
+      cause::peer_rejected, fmt::format("{} refused the connection.", facts.peer_name()),
+      is_connected(config.role)
+          ? "Its own output says why."
+          : "Its own output says why; often its size is above its MTU, or it has all its connections.");
 }
 
 std::uint32_t agreed_mtu(const Plan& plan, const Port& port, const std::optional<Hello>& peer) {

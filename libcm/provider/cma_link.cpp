@@ -5,6 +5,7 @@
 #include "core/mtu.hpp"
 #include "node/verify.hpp"
 #include "provider/status.hpp"
+#include "provider/tcp_setup.hpp"
 
 namespace cm {
 namespace {
@@ -48,6 +49,11 @@ void CmaLink::resolve_address() {
 }
 
 void CmaLink::resolve_route() {
+  // A RoCE port matches a GID, and then fails to route to it with a bare ENODEV.
+  if (config().peer.family() == Address::Family::InfiniBand) {
+    adopt_device();
+    verify_port(config(), *port());
+  }
   if (config().path.tos) {
     std::uint8_t tos = *config().path.tos;
     check(rdma_set_option(id_->get(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof tos),
@@ -67,6 +73,7 @@ PathFacts CmaLink::inspect() {
   }
   facts.peer = peer_hello_;
   facts.remote = remote_;
+  facts.local.psn = own_psn_;
   for (const Membership& membership : memberships_)
     facts.groups.push_back(membership.joined.value_or(QueueAddress{}));
   if (current.transport != Transport::Iwarp) {
@@ -142,15 +149,38 @@ rdma_conn_param CmaLink::connection_parameters() {
 
 void CmaLink::connect() {
   rdma_conn_param parameters = connection_parameters();
-  check(rdma_connect(id_->get(), &parameters), "rdma_connect");
+  if (rdma_connect(id_->get(), &parameters) == 0) return;
+  // Soft-iWARP makes its TCP connection within the call, and so fails here and not with an event.
+  const int error_number = errno;
+  if (error_number != ECONNREFUSED && error_number != EHOSTUNREACH && error_number != ETIMEDOUT)
+    fail(cm_call_failed("rdma_connect", error_number, config()));
+  Event event = dial_failed(error_number, config());
+  report(event.kind, std::move(event.finding));
 }
 
 void CmaLink::accept() {
   rdma_conn_param parameters = connection_parameters();
   check(rdma_accept(id_->get(), &parameters), "rdma_accept");
   unanswered_request_ = false;
+  if (is_connected(config().role)) return note_connection();
+  *acceptance_ = parameters;
   // Only a UD client hears that it is established.
-  if (!is_connected(config().role)) report_done();
+  report_done();
+}
+
+// Before any message has moved the PSNs on. iWARP has none.
+void CmaLink::note_connection() {
+  if (!last_facts_.port->abilities.ib_extensions) return;
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr ignored{};
+  check_call(ibv_query_qp((*id_)->qp, &attributes,
+                          IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_SQ_PSN | IBV_QP_AV, &ignored),
+             "ibv_query_qp");
+  constexpr std::uint32_t psn_mask = 0xffffff;
+  remote_ = {
+      .lid = attributes.ah_attr.dlid, .qpn = attributes.dest_qp_num, .psn = attributes.rq_psn & psn_mask};
+  if (last_facts_.port->transport != Transport::InfiniBand) remote_.lid = 0;
+  own_psn_ = attributes.sq_psn & psn_mask;
 }
 
 void CmaLink::drain() {
@@ -168,6 +198,7 @@ void CmaLink::reject() {
 
 void CmaLink::release() {
   if (!id_) return;
+  acceptance_.reset();
   if (std::exchange(unanswered_request_, false)) rdma_reject(id_->get(), nullptr, 0);
   if (std::exchange(connected_, false)) rdma_disconnect(id_->get());
   leave_groups();
@@ -222,6 +253,8 @@ void CmaLink::on_established(const CmEvent& event) {
     Routes& routes = verbs_channel().routes();
     routes.set(0, routes.source().with_options(server.ah_attr), server.qp_num, server.qkey);
     remote_ = address_in(server);
+  } else if (is_client(config().role)) {
+    note_connection();
   }
   report_done();
 }

@@ -25,6 +25,9 @@ class CmaLink final : public VerbsLink {
   void reject() override;
   void release() override;
 
+  /// What `accept` tells the client, for as long as that holds.
+  std::weak_ptr<const rdma_conn_param> acceptance() const { return acceptance_; }
+
  private:
   /// Its address is the join's context, and must be the very bytes that the leave is given.
   struct Membership {
@@ -37,6 +40,7 @@ class CmaLink final : public VerbsLink {
   void on_established(const CmEvent& event);
   void on_error(const CmEvent& event);
   void adopt_device();
+  void note_connection();
   void request_joins();
   void leave_groups();
   rdma_conn_param connection_parameters();
@@ -50,7 +54,9 @@ class CmaLink final : public VerbsLink {
   PathFacts last_facts_;
   std::optional<Hello> peer_hello_;
   std::string own_hello_;
+  std::shared_ptr<rdma_conn_param> acceptance_ = std::make_shared<rdma_conn_param>();
   QueueAddress remote_;
+  std::uint32_t own_psn_ = 0;
   std::vector<Membership> memberships_;
   std::size_t joins_requested_ = 0;
   std::size_t joins_done_ = 0;

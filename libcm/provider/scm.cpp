@@ -106,7 +106,11 @@ class ScmLink final : public VerbsLink {
       }
       read_hello([this] {
         last_facts_.peer = peer_hello_;
-        if (peer_hello_->refusing) fail(explain_rejection(config(), last_facts_));
+        if (peer_hello_->refusing) {
+          // A server that got as far as choosing a GID sends it, so that this end can name a wrong one too.
+          if (!remote_->address.gid.is_zero()) check_gid_reaches(*port(), gid_, remote_->address.gid);
+          fail(explain_rejection(config(), last_facts_));
+        }
         // The hello goes first: a server that has it can name a mismatch even if this end then fails.
         stream_->write(make_hello(config(), last_facts_).encode());
         open_path();
@@ -139,7 +143,7 @@ class ScmLink final : public VerbsLink {
     if (!stream_ || !remote_->ours) return;
     Hello hello = make_hello(config(), last_facts_);
     hello.refusing = true;
-    stream_->write(TcpRecord{{.psn = psn_}, true}.encode() + hello.encode());
+    stream_->write(TcpRecord{{.gid = gid_.gid, .psn = psn_}, true}.encode() + hello.encode());
   }
 
   void release() override {

@@ -46,7 +46,14 @@ Draft join_failed(int error_number, const NodeConfig& config, const Port* port) 
   return call_failed("rdma_join_multicast", error_number);
 }
 
+// The kernel refuses it with EINVAL, before the port is known.
+Draft no_ipoib_port_space() {
+  return error(cause::unsupported, "The IPoIB port space needs the address of an InfiniBand interface.",
+               "Leave out -p or -P.");
+}
+
 Draft address_failed(int error_number, const NodeConfig& config) {
+  if (error_number == EINVAL && config.ipoib_port_space) return no_ipoib_port_space();
   const std::string target = target_of(config).text();
   switch (error_number) {
     case ENODEV:
@@ -149,6 +156,8 @@ Finding cm_event_failed(rdma_cm_event_type type, int status, const NodeConfig& c
 Finding cm_call_failed(std::string_view call, int error_number, const NodeConfig& config) {
   if (call == "rdma_resolve_addr") return address_failed(error_number, config);
   if (call == "rdma_join_multicast") return join_failed(error_number, config, nullptr);
+  if (call == "rdma_bind_addr" && config.ipoib_port_space && error_number == EINVAL)
+    return no_ipoib_port_space();
   if (call == "rdma_bind_addr" && config.source && error_number == ENODEV) {
     return error(cause::no_rdma_on_interface,
                  fmt::format("{} is not on an interface with an RDMA device.", config.source->text()),

@@ -112,7 +112,8 @@ void VerbsChannel::post_extended(std::uint32_t count) {
   ibv_wr_start(qp);
   for (const ibv_send_wr& request : std::span(send_requests_).subspan(next_send_, count)) {
     qp->wr_id = request.wr_id;
-    qp->wr_flags = request.send_flags & IBV_SEND_SIGNALED;
+    // Soft-RoCE needs the inline flag as well as the inline call.
+    qp->wr_flags = request.send_flags;
     ibv_wr_send(qp);
     const ibv_sge& entry = *request.sg_list;
     if ((request.send_flags & IBV_SEND_INLINE) != 0) {

@@ -11,6 +11,12 @@ void require_our_peer(const TrafficPlan& traffic, const PathFacts& facts) {
              "Run cmkit's udaddy there, or leave the option out."));
 }
 
+// Only its first datagram shows that the client got every answer; until then it may repeat a request.
+void listen_until_heard(Session& session, const Presence& client, Timer& watch) {
+  if (client.was_heard()) return session.stop_listening();
+  watch.start(Clock::now() + 20ms, [&] { listen_until_heard(session, client, watch); });
+}
+
 }  // namespace
 
 RunResult run_datagram(EventLoop& loop, const TestOptions& options, const TestObserver& observer) {
@@ -39,6 +45,8 @@ RunResult run_datagram(EventLoop& loop, const TestOptions& options, const TestOb
                                                  inbound, peer && inbound.plan.size >= header_size,
                                                  [&] { announce_turn.post(); }));
     }
+    Timer watch(loop);
+    if (!client) listen_until_heard(session, *inbound.presence, watch);
     session.announce(client ? Stage::Sending : Stage::Receiving);
     session.run_tasks(std::move(tasks));
   });

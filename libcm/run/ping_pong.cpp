@@ -31,6 +31,7 @@ PingPongResult run_ping_pong(EventLoop& loop, const TestOptions& options, const 
     NodeConfig config = session.node_config(1);
     config.queues = queues_for_rally(options.node.queues, options.traffic.size, config.queues.receive_depth);
     session.connect(config, 1);
+    session.stop_listening();
     if (!session.await_ready()) return;
 
     const Node& node = session.nodes().front();

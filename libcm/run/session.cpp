@@ -23,6 +23,19 @@ std::uint32_t receive_depth_for(const TestOptions& options, std::uint32_t buffer
       std::clamp<std::uint64_t>(2 * whole_run, std::clamp<std::uint64_t>(affordable, 64, 4096), 1 << 16));
 }
 
+void require_one_family(const NodeConfig& config) {
+  if (!config.source || is_server(config.role)) return;
+  const Address& target = is_multicast(config.role) ? config.groups.front() : config.peer;
+  const bool both_ip = target.family() != Address::Family::InfiniBand &&
+                       config.source->family() != Address::Family::InfiniBand;
+  if (!both_ip || target.is_any() || target.family() == config.source->family()) return;
+  const bool to_ipv4 = target.family() == Address::Family::Ipv4;
+  fail(error(cause::bad_argument,
+             fmt::format("{} is {}, but the local address {} is {}.", target.text(),
+                         to_ipv4 ? "IPv4" : "IPv6", config.source->text(), to_ipv4 ? "IPv6" : "IPv4"),
+             "Give two addresses of one kind."));
+}
+
 std::string role_name(Role role) {
   if (is_multicast(role)) return role == Role::MulticastSender ? "sender" : "receiver";
   return is_client(role) ? "client" : "server";
@@ -41,10 +54,12 @@ RunResult Session::conduct(const std::function<void()>& test) {
       .provider = options_.provider, .role = role_name(options_.node.role), .started = utc_now()};
   try {
     process_ = random_word();
+    require_one_family(options_.node);
     test();
   } catch (const Failure& failure) {
     add_finding(failure.finding());
   }
+  stop_listening();
   Outcome outcome = gather();
   if (!nodes_.empty() && nodes_.front().facts().port)
     result.endpoints = {endpoint_of(nodes_.front().facts())};
@@ -100,19 +115,23 @@ void Session::connect(const NodeConfig& config, std::size_t count) {
 }
 
 void Session::accept(const NodeConfig& config, std::size_t count) {
-  std::optional<Finding> broken;
-  const std::unique_ptr<Listener> listener =
-      provider().listen(config, {[&](Request request) {
-                                   if (nodes_.size() < count) add_node(config, std::move(request.link));
+  constexpr std::size_t most_held = 1024;
+  surplus_.emplace();
+  listener_ =
+      provider().listen(config, {[this, config, count](Request request) {
+                                   if (nodes_.size() < count)
+                                     return add_node(config, std::move(request.link));
+                                   if (surplus_ && surplus_->size() < most_held)
+                                     surplus_->push_back(std::move(request.link));
                                  },
-                                 [&](Finding finding) { broken = std::move(finding); }});
+                                 [this](Finding finding) { listener_failure_ = std::move(finding); }});
   announce(Stage::Listening);
   while (nodes_.size() < count) {
     const std::size_t known = nodes_.size();
     const Duration limit = known == 0 ? options_.traffic.wait : options_.traffic.timeout;
-    const auto has_news = [&] { return nodes_.size() > known || broken || failed_ != nullptr; };
+    const auto has_news = [&] { return nodes_.size() > known || listener_failure_ || failed_ != nullptr; };
     const bool in_time = loop_.run_until(has_news, deadline_after(Clock::now(), limit));
-    if (broken) fail(*broken);
+    if (listener_failure_) fail(*listener_failure_);
     if (failed_ != nullptr || loop_.interrupted()) return;
     if (in_time) continue;
     if (known > 0) {
@@ -125,12 +144,17 @@ void Session::accept(const NodeConfig& config, std::size_t count) {
   }
 }
 
+void Session::stop_listening() {
+  listener_.reset();
+}
+
 bool Session::await_ready() {
   std::size_t ready = 0;
   const bool settled = loop_.run_until([&] {
     while (ready < nodes_.size() && nodes_[ready].was_ready()) ++ready;
     return ready == nodes_.size() || failed_ != nullptr;
   });
+  surplus_.reset();
   if (failed_ != nullptr && failed_->facts().port && observer_.node) observer_.node(failed_->facts(), false);
   if (!settled || failed_ != nullptr || loop_.interrupted()) return false;
   if (observer_.node) {

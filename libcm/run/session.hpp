@@ -20,6 +20,8 @@ class Session {
   void add_node(NodeConfig config);
   /// Adds a node for each of `count` connections, as the client or as the server.
   void connect(const NodeConfig& config, std::size_t count);
+  /// A server goes on listening after `connect`, to answer a request that is repeated.
+  void stop_listening();
   /// False if a node failed, or the run was interrupted.
   bool await_ready();
   std::deque<Node>& nodes() { return nodes_; }
@@ -47,6 +49,11 @@ class Session {
   const TestObserver& observer_;
   std::uint32_t process_ = 0;
   std::unique_ptr<Provider> provider_;
+  std::unique_ptr<Listener> listener_;
+  std::optional<Finding> listener_failure_;
+  // Requests beyond the count are refused only after the others are answered, since an answer tells the
+  // client how the two ends differ and a refusal does not.
+  std::optional<std::vector<std::unique_ptr<Link>>> surplus_;
   std::deque<Node> nodes_;
   std::vector<std::unique_ptr<Task>> tasks_;
   Node* failed_ = nullptr;
