@@ -22,3 +22,5 @@ cmkit_add_scenarios(
   LABEL lab
   RUNNER "${CMAKE_CURRENT_LIST_DIR}/run"
   PROPERTIES FIXTURES_REQUIRED lab RESOURCE_LOCK lab)
+# Half an hour, unless CMKIT_SOAK_SECONDS says otherwise.
+set_tests_properties(lab-long.soak.soak PROPERTIES TIMEOUT 7200)

@@ -48,6 +48,28 @@ signal_in_guest() { on "${command_guest[$1]}" "kill -$2 -- -$(guest_pid "$1")"; 
 inject() { lab inject "$@"; }
 heal() { lab heal "$@"; }
 
+# mckey on one group. Each adds its arguments to the command line, and $prefix before it.
+GROUP=239.1.1.1
+
+# start_receiver I NAME OPTION...: returns once it has joined.
+start_receiver() {
+  start_on "$1" "$2" "${prefix:-} mckey -m $GROUP -b 198.18.0.$1 --json ${*:3}"
+  await "$2" 'joined dgid'
+}
+
+# start_sender I NAME OPTION..., run_sender I NAME STATUS OPTION...
+start_sender() { start_on "$1" "$2" "${prefix:-} mckey -m $GROUP -b 198.18.0.$1 -s --settle 0 --json ${*:3}"; }
+run_sender() {
+  start_sender "$1" "$2" "${@:4}"
+  finish "$2" "$3"
+}
+
+# start_server I CMD: starts udaddy or rc_pingpong as `server`, and returns once it listens.
+start_server() {
+  start_on "$1" server "${prefix:-} ${*:2}"
+  await server 'listening on port'
+}
+
 before_scenario() {
   # Fails if the lab is down, and repairs what a scenario that was killed has left behind.
   lab heal all || fail "the lab is not ready; start it with: scripts/lab up 3"

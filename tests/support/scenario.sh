@@ -1,9 +1,11 @@
-# shellcheck shell=bash
+# shellcheck shell=bash source-path=SCRIPTDIR
 # Helpers for scenario tests: bash functions named test_NAME or long_NAME that drive whole programs.
 #
 # A scenario starts commands under names of its choice, and asserts on them by name. It runs under
 # `set -euo pipefail` in an empty directory, where NAME.out and NAME.err hold each command's output.
 # Patterns are extended regular expressions. When a scenario fails, all output is printed.
+
+source "$(dirname "${BASH_SOURCE[0]}")/verdicts.sh"
 
 # Seconds that `await` and `finish` wait. A scenario may assign another value.
 patience=60
