@@ -11,6 +11,8 @@ add_executable(unit_tests
   queue_layout_test.cpp
   report_test.cpp
   subnet_test.cpp
+  traffic_parts_test.cpp
+  traffic_test.cpp
   verify_test.cpp
 )
 target_link_libraries(unit_tests PRIVATE tools_common GTest::gtest_main)
