@@ -22,7 +22,6 @@ class Audience {
   /// False unless it is new.
   bool take_report(std::size_t stream, const Packet& report);
 
-  bool is_full(std::size_t stream) const { return processes_[stream] >= wanted_; }
   bool is_full() const { return short_streams_ == 0; }
   /// The fewest that any stream has.
   std::uint32_t answered() const;

@@ -76,6 +76,7 @@ void Inflow::begin_step(Step& step, const Header& header, std::uint32_t size, Ti
   // A timed run may be joined at any time. Only the share of the missing head that was sent since is loss.
   const Duration running = elapsed_in(header.extent);
   if (!timed_ || running <= now - joined_) return;
+  if (current_ == nullptr) steps_before_join_ = header.step;
   const Duration listening = std::max(now - joined_ - join_allowance, Duration::zero());
   const double share = to_seconds(listening) / to_seconds(running);
   step.before_join =
@@ -105,6 +106,7 @@ void Inflow::take_end(const Body& totals, TimePoint now) {
   end_heard_ = now;
   for (std::size_t at = 0; at < steps_.size(); ++at) {
     steps_[at].total = std::clamp(totals[at], steps_[at].window.next(), largest_sequence);
+    if (at < steps_before_join_) steps_[at].before_join = *steps_[at].total;
   }
 }
 

@@ -73,6 +73,7 @@ class Inflow {
   TimePoint first_heard_;
   TimePoint last_heard_;
   std::optional<TimePoint> end_heard_;
+  std::uint8_t steps_before_join_ = 0;  ///< Sizes of a timed sweep that were over when the receiver joined.
   bool timed_;
   bool wants_report_;
   bool cut_short_ = false;

@@ -31,7 +31,8 @@ std::uint64_t seed_for(std::uint64_t message, bool from_client) {
 QueueOptions queues_for_rally(QueueOptions queues, std::uint32_t size, std::uint32_t receive_depth) {
   // With a few buffers, a message need not wait for the acknowledgement of the one before it.
   queues.send_depth = size <= 1 << 20 ? 4 : 1;
-  queues.receive_depth = receive_depth;
+  // A receive is posted again only after the answer has left, and iWARP does not wait for one.
+  queues.receive_depth = std::max(receive_depth, 2U);
   queues.buffer_size = std::max(size, 1U);
   queues.for_latency = true;
   return queues;

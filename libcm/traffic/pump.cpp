@@ -44,7 +44,7 @@ bool Pump::work(Channel& channel) {
   if (!watch_) watch_.emplace(loop_, channel.descriptor());
   if (std::exchange(readable_, false)) channel.woken();
   TimePoint now = Clock::now();
-  if (std::exchange(recoveries_, node_.recoveries()) != recoveries_) task_.resume(now);
+  if (std::exchange(recoveries_, node_.recoveries()) != node_.recoveries()) task_.resume(now);
 
   std::optional<Need> armed_for;
   for (const TimePoint slice_end = now + slice; now < slice_end; now = Clock::now()) {

@@ -118,7 +118,10 @@ void Receiver::report_shortage(const Names& names, Outcome& outcome) const {
                                      : "Check that a sender ran, with the same group and partition, and that "
                                        "the switches pass multicast (IGMP "
                                        "snooping needs a querier); `fabcheck mesh` shows where it stops.";
-  if (plan_.duration && streams_.empty() && first_sender_ && silent_since_ + plan_.timeout < cutoff_) {
+  // A stock sender does not say when it ends. In a run shorter than the timeout, half of it is a long
+  // silence.
+  if (plan_.duration && streams_.empty() && first_sender_ &&
+      silent_since_ + std::min(plan_.timeout, *plan_.duration / 2) < cutoff_) {
     add_once(outcome.findings,
              error(cause::peer_lost, "The traffic stopped before --duration had passed.", check_path));
   }

@@ -15,7 +15,7 @@ Duration spread_in(const Header& header) {
 }  // namespace
 
 Replies::Replies(std::uint64_t identity, Duration join_time)
-    : identity_(identity), join_time_(join_time), random_(identity ^ identity >> 32) {}
+    : identity_(identity), join_time_(join_time), random_(wire::seed_of(identity, 0) >> 32) {}
 
 void Replies::answer(const Inflow& inflow, const Header& call, TimePoint now) {
   spread_ = spread_in(call);

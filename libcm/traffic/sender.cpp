@@ -61,6 +61,8 @@ void Sender::take_reply(const Packet& packet, const Origin& origin, TimePoint no
       awaited_echo_.reset();
       ++steps_[header.step].echoes;
     }
+    // Echoes are not numbered, so copies of one could put off the end for ever.
+    if (has_sent_all()) return;
   } else if (header.kind != Kind::Report || !has_sent_all() || !audience_.take_report(stream, packet)) {
     return;
   }
@@ -132,7 +134,8 @@ Need Sender::send_data(Channel& channel, TimePoint now) {
   const TimePoint end = plan_.duration ? step.began + *plan_.duration : never;
   const bool all_issued = step.issued >= step.goal;
   if (all_issued && plan_.duration && pacer_ && now < end) return Need::receive_until(end);
-  if (all_issued || now - (pacer_ ? end_grace : Duration::zero()) >= end) {
+  // A run that sent nothing would pass without having tested anything.
+  if (all_issued || (step.issued > 0 && now - (pacer_ ? end_grace : Duration::zero()) >= end)) {
     enter(Phase::Confirming, now);
     return Need::another_turn();
   }
@@ -208,11 +211,11 @@ Need Sender::end(Channel& channel, TimePoint now) {
   return Need::another_turn();
 }
 
-// A round is one message on each stream that still needs one.
+// A round is one message on each stream that still needs one. A call always does: it also tells the receivers
+// that have answered to keep waiting.
 Need Sender::send_round(Channel& channel, Kind kind, std::uint8_t flags, Duration pause, TimePoint now) {
   if (now < next_round_) return Need::receive_until(next_round_);
-  const bool needed = kind == Kind::Call ? !audience_.is_full(cursor_)
-                                         : !takes_reports_ || flags != 0 || audience_.awaits_report(cursor_);
+  const bool needed = kind == Kind::Call || !takes_reports_ || flags != 0 || audience_.awaits_report(cursor_);
   if (needed) {
     const std::uint32_t size = kind == Kind::Call ? header_size : control_size;
     const SendBuffers buffers = channel.reserve(1, size);
@@ -240,7 +243,8 @@ Need Sender::send_round(Channel& channel, Kind kind, std::uint8_t flags, Duratio
 
 Need Sender::await_sends(Channel& channel, TimePoint now) {
   const SendCounts& sends = channel.sends();
-  if (std::exchange(finished_sends_, sends.confirmed + sends.failed) != finished_sends_) {
+  const std::uint64_t finished = sends.confirmed + sends.failed;
+  if (std::exchange(finished_sends_, finished) != finished) {
     last_progress_ = now;
     return Need::another_turn();
   }

@@ -29,8 +29,9 @@ void Sender::report(const Names& names, Outcome& outcome) const {
     const Flow& flow = sent.emplace_back(flow_of(step, names));
     const bool behind =
         pacer_ && step.ended != TimePoint() && step.unsent == 0 &&
-        step.last_sent - pacer_->time_of(step.issued - 1) + (steps_.back().began - step.began) >
-            std::max<Duration>((step.ended - step.began) / 100, 50ms);
+        (step.issued < step.goal - step.goal / 100 ||
+         step.last_sent - pacer_->time_of(step.issued - 1) + (steps_.back().began - step.began) >
+             std::max<Duration>((step.ended - step.began) / 100, 50ms));
     if (behind && flow.messages_per_second) {
       add_once(outcome.findings,
                warning(cause::rate_not_reached,
