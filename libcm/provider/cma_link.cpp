@@ -45,6 +45,7 @@ void CmaLink::bind() {
 void CmaLink::resolve_address() {
   const Address& target = is_multicast(config().role) ? config().groups.front() : config().peer;
   CmAddress destination(target, is_multicast(config().role) ? 0 : config().port, (*id_)->ps, source_.pkey);
+  awaited_ = RDMA_CM_EVENT_ADDR_RESOLVED;
   check(rdma_resolve_addr(id_->get(), nullptr, destination.get(), step_timeout_ms()), "rdma_resolve_addr");
 }
 
@@ -59,6 +60,7 @@ void CmaLink::resolve_route() {
     check(rdma_set_option(id_->get(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof tos),
           "rdma_set_option");
   }
+  awaited_ = RDMA_CM_EVENT_ROUTE_RESOLVED;
   check(rdma_resolve_route(id_->get(), step_timeout_ms()), "rdma_resolve_route");
 }
 
@@ -149,6 +151,7 @@ rdma_conn_param CmaLink::connection_parameters() {
 
 void CmaLink::connect() {
   rdma_conn_param parameters = connection_parameters();
+  awaited_ = RDMA_CM_EVENT_ESTABLISHED;
   if (rdma_connect(id_->get(), &parameters) == 0) return;
   // Soft-iWARP makes its TCP connection within the call, and so fails here and not with an event.
   const int error_number = errno;
@@ -162,7 +165,10 @@ void CmaLink::accept() {
   rdma_conn_param parameters = connection_parameters();
   check(rdma_accept(id_->get(), &parameters), "rdma_accept");
   unanswered_request_ = false;
-  if (is_connected(config().role)) return note_connection();
+  if (is_connected(config().role)) {
+    awaited_ = RDMA_CM_EVENT_ESTABLISHED;
+    return note_connection();
+  }
   *acceptance_ = parameters;
   // Only a UD client hears that it is established.
   report_done();
@@ -209,9 +215,15 @@ void CmaLink::release() {
 void CmaLink::on_event(const CmEvent& event) {
   switch (event.type) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
-    case RDMA_CM_EVENT_ROUTE_RESOLVED: return report_done();
+    case RDMA_CM_EVENT_ROUTE_RESOLVED:
+    case RDMA_CM_EVENT_ESTABLISHED:
+      if (event.type != awaited_) return;
+      awaited_.reset();
+      return event.type == RDMA_CM_EVENT_ESTABLISHED ? on_established(event) : report_done();
     case RDMA_CM_EVENT_MULTICAST_JOIN: return on_joined(event);
-    case RDMA_CM_EVENT_ESTABLISHED: return on_established(event);
+    case RDMA_CM_EVENT_MULTICAST_ERROR:
+      if (!memberships_.empty()) on_error(event);
+      return;
     case RDMA_CM_EVENT_DISCONNECTED:
       if (std::exchange(connected_, false)) rdma_disconnect(id_->get());
       return report(Event::Kind::PeerClosed);

@@ -51,6 +51,8 @@ class CmaLink final : public VerbsLink {
   DevicePool& devices_;
   std::optional<CmId> id_;
   CmSource source_;
+  std::optional<rdma_cm_event_type>
+      awaited_;  ///< The event that ends the step in hand, unless that is a join.
   PathFacts last_facts_;
   std::optional<Hello> peer_hello_;
   std::string own_hello_;

@@ -47,14 +47,14 @@ bool QueueLayout::shrink() {
 QueueLayout plan_queues(const NodeConfig& config, const Port& port, std::optional<std::uint64_t> lockable) {
   const QueueOptions& wanted = config.queues;
   const bool connected = is_connected(config.role);
-  QueueLayout layout{.buffer_size = wanted.buffer_size,
+  QueueLayout layout{.buffer_size = wanted.buffer_size != 0 ? wanted.buffer_size : port.active_mtu,
                      .header_size = connected ? 0 : grh_size,
                      .send_depth = std::clamp(wanted.send_depth, 1U, port.limits.queue_depth),
                      .receive_depth = std::clamp(wanted.receive_depth, 1U, port.limits.queue_depth),
                      .shared_receive_buffer = connected};
   if (!connected) {
-    const bool whole_packet = wanted.buffer_size == 0 || port.limits.scatter_entries < 2;
-    layout.buffer_size = whole_packet ? port.active_mtu : std::min(wanted.buffer_size, port.active_mtu);
+    const bool whole_packet = port.limits.scatter_entries < 2;
+    layout.buffer_size = whole_packet ? port.active_mtu : std::min(layout.buffer_size, port.active_mtu);
     // A port may receive more than its active MTU, but a QP that expects nothing needs no room.
     const std::uint32_t largest = std::max(port.max_mtu, port.active_mtu);
     if (wanted.receive_depth > 0 && port.limits.scatter_entries > 1)

@@ -6,6 +6,15 @@
 #include <cstring>
 
 namespace cm {
+namespace {
+
+auto fields_of(const ibv_ah_attr& path) {
+  return std::tuple(Gid::from_bytes(path.grh.dgid.raw), path.grh.flow_label, path.grh.sgid_index,
+                    path.grh.hop_limit, path.grh.traffic_class, path.dlid, path.sl, path.src_path_bits,
+                    path.static_rate, path.is_global, path.port_num);
+}
+
+}  // namespace
 
 ibv_ah_attr PathSource::path_to(const QueueAddress& address, std::optional<std::uint8_t> tos) const {
   constexpr std::uint8_t default_hop_limit = 64;
@@ -56,7 +65,14 @@ Routes::Routes(ibv_pd* domain, PathSource source, std::size_t fixed)
     : domain_(domain), source_(std::move(source)), routes_(fixed) {}
 
 void Routes::set(Destination destination, const ibv_ah_attr& path, std::uint32_t qpn, std::uint32_t qkey) {
-  routes_[destination] = make(path, qpn, qkey);
+  // After a rejoin, sends that name the old handle may still be in the queue.
+  DatagramRoute& route = routes_[destination];
+  if (!route.handle || fields_of(route.path) != fields_of(path)) {
+    AddressHandle replaced = std::exchange(route, make(path, qpn, qkey)).handle;
+    if (replaced) replaced_[destination] = std::move(replaced);
+  }
+  route.qpn = qpn;
+  route.qkey = qkey;
 }
 
 Destination Routes::find_or_add(const QueueAddress& address, std::optional<std::uint8_t> tos,

@@ -49,6 +49,7 @@ class Routes {
   ibv_pd* domain_;
   PathSource source_;
   std::vector<DatagramRoute> routes_;
+  std::map<Destination, AddressHandle> replaced_;
   std::map<std::pair<QueueAddress, int>, Destination> known_;
 };
 

@@ -181,9 +181,10 @@ std::span<const Message> VerbsChannel::receive() {
   if (good != static_cast<std::uint32_t>(count)) {
     note_fault(completion_failed(completion->status, queue_->qp->qp_type == IBV_QPT_RC));
   }
-  if (queue_->buffers.on_device()) {
-    succeeded(queue_->buffers.copy_from_device(layout_.receive_offset(0), layout_.receive_stride()),
-              "ibv_memcpy_from_dm");
+  if (queue_->buffers.on_device() &&
+      !succeeded(queue_->buffers.copy_from_device(layout_.receive_offset(0), layout_.receive_stride()),
+                 "ibv_memcpy_from_dm")) {
+    return {};
   }
   return {messages_.data(), good};
 }
