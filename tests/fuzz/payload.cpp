@@ -26,7 +26,9 @@ std::uint64_t number_from(FuzzedDataProvider& input) {
 
 Datagram datagram_from(FuzzedDataProvider& input, std::uint32_t first_stream) {
   const auto choices = input.ConsumeIntegral<std::uint16_t>();
-  const auto bits = [&](int first, int count) { return static_cast<std::uint8_t>(choices >> first & ((1 << count) - 1)); };
+  const auto bits = [&](int first, int count) {
+    return static_cast<std::uint8_t>(choices >> first & ((1 << count) - 1));
+  };
   Header header{.kind = static_cast<Kind>(bits(0, 3)),
                 .flags = bits(3, 4),
                 .stream = first_stream + bits(7, 1),
@@ -57,7 +59,8 @@ Datagram datagram_from(FuzzedDataProvider& input, std::uint32_t first_stream) {
 void check(std::string_view bytes) {
   check_reader(bytes);
   FuzzedDataProvider input(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
-  TrafficPlan plan{.count = 4, .rate = 10, .sweep = input.ConsumeBool(), .receivers = 1, .wait = 1s, .timeout = 300ms};
+  TrafficPlan plan{
+      .count = 4, .rate = 10, .sweep = input.ConsumeBool(), .receivers = 1, .wait = 1s, .timeout = 300ms};
   if (input.ConsumeBool()) plan.duration = 300ms;
   Network network;
   const Host& sender = network.add_sender(plan);
@@ -79,7 +82,8 @@ void check(std::string_view bytes) {
   std::uint64_t received = 0;
   for (const Flow& flow : receiver.outcome().flows) {
     received += flow.received.value();
-    require(!flow.sent || *flow.received + flow.lost.value() <= *flow.sent, "no more is counted than was sent");
+    require(!flow.sent || *flow.received + flow.lost.value() <= *flow.sent,
+            "no more is counted than was sent");
   }
   require(received <= datagrams, "no more is received than arrived");
   require(!receiver.causes().empty() || received >= (plan.duration ? 1 : plan.count),

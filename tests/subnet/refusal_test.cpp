@@ -1,7 +1,9 @@
 // What the tools ask after a refusal. opensm.sh runs these on host h2 of its subnet.
 #include <gtest/gtest.h>
 
+#include "double/fabric.hpp"
 #include "run/subnet.hpp"
+#include "run/test.hpp"
 
 namespace cm {
 namespace {
@@ -52,6 +54,28 @@ TEST(OnHost2, GroupMtu) {
   EXPECT_EQ(query_group_mtu(join(0x0001, "224.0.0.1", true), warnings), 2048U);
   EXPECT_EQ(query_group_mtu(join(0x0001, "239.1.1.1"), warnings), std::nullopt);
   EXPECT_EQ(causes(warnings), "");
+}
+
+// ibsim has no verbs, so the double stands in for them, with a port whose MTU is above the group's.
+TEST(OnHost2, SenderAsksAboutItsGroup) {
+  std::vector<verbs_double::DeviceSpec> devices = verbs_double::infiniband(1);
+  devices[0].name = "ibsim0";
+  verbs_double::add_partition(devices[0].ports[0], 0x0001, "127.0.1.1");
+  verbs_double::Fabric fabric(devices);
+  const auto send = [](std::uint32_t size, bool ipoib_port_space) {
+    const TestOptions options{.node = {.role = Role::MulticastSender,
+                                       .source = Address::parse("127.0.1.1"),
+                                       .ipoib_port_space = ipoib_port_space,
+                                       .groups = {*Address::parse("224.0.0.1")}},
+                              .traffic = {.size = size, .timeout = 20s},
+                              .settle = {}};
+    EventLoop loop;
+    return causes(run_multicast(loop, options, {}).findings);
+  };
+  EXPECT_EQ(send(2048, true), "");
+  EXPECT_EQ(send(2049, true), "group_mtu");
+  fabric.refuse(verbs_double::CmStep::Join);
+  EXPECT_EQ(send(100, false), "group_missing");
 }
 
 TEST(WithoutPermission, OneWarningSaysWhatWasNotAsked) {

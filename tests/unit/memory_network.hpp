@@ -1,4 +1,5 @@
-// Channels in memory and a made-up clock, so that traffic tasks run for minutes in no time, the same each time.
+// Channels in memory and a made-up clock, so that traffic tasks run for minutes in no time, the same each
+// time.
 #pragma once
 
 #include <deque>
@@ -54,7 +55,8 @@ class MemoryChannel final : public Channel {
 
   SendBuffers reserve(std::uint32_t most, std::uint32_t /*size*/) override {
     confirm();
-    const auto count = static_cast<std::uint32_t>(std::min<std::uint64_t>(most, batch - sends_.outstanding()));
+    const auto count =
+        static_cast<std::uint32_t>(std::min<std::uint64_t>(most, batch - sends_.outstanding()));
     reserved_ = Bytes(std::size_t{count} * buffer_size_);
     return {reserved_.data(), buffer_size_, count};
   }
@@ -155,13 +157,16 @@ class Network {
   }
   /// The client is host 1, and the server host 2.
   Host& add_exchange(Exchange::Side side, const TrafficPlan& plan, bool peer_reports = true) {
-    Host& host = add(std::make_unique<Exchange>(side, Listening{.plan = plan, .joined = now_}, peer_reports, nullptr));
+    Host& host =
+        add(std::make_unique<Exchange>(side, Listening{.plan = plan, .joined = now_}, peer_reports, nullptr));
     host.channel.peer = side == Exchange::Side::Client ? 2 : 1;
     return host;
   }
 
   /// Sends from outside the hosts.
-  void inject(Datagram datagram, Duration delay = {}) { in_flight_.emplace(now_ + delay, std::move(datagram)); }
+  void inject(Datagram datagram, Duration delay = {}) {
+    in_flight_.emplace(now_ + delay, std::move(datagram));
+  }
 
   /// Runs until every task has ended, which it returns, or until `limit` since the start.
   bool run(Duration limit = 300s) {

@@ -1,4 +1,5 @@
-// The parts that traffic is measured with: payload, sequence window, histogram, pacer, and the verdict on flows.
+// The parts that traffic is measured with: payload, sequence window, histogram, pacer, and the verdict on
+// flows.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
@@ -37,7 +38,12 @@ Bytes report_with(const Body& body) {
 }
 
 TEST(Payload, WireBytesAreFixed) {
-  EXPECT_EQ(fmt::format("{:02x}", fmt::join(message_with(sample, 44), "")), "GOLDEN");
+  EXPECT_EQ(fmt::format("{:02x}", fmt::join(message_with(sample, 44), "")),
+            "c36b014044332211"  // Magic, kind and flags; stream.
+            "210c0b0a00000000"  // Step and last step; sequence.
+            "0000000001000000"  // Extent.
+            "887766554d5c6d57"  // Stamp; check word.
+            "7f206b4407d6a4f5949cb5c3");
 }
 
 TEST(Payload, BatchIsNumberedAndReadsBack) {
@@ -59,7 +65,8 @@ TEST(Payload, EveryFlippedBitIsCalledDamage) {
     ASSERT_TRUE(passes_inner_loop(bytes));
     for (std::uint32_t bit = 0; bit < 8 * size; ++bit) {
       bytes[bit / 8] ^= std::byte{1} << bit % 8;
-      ASSERT_EQ(read(bytes).condition, bit < 8 * header_size ? Condition::DamagedHeader : Condition::DamagedPayload)
+      ASSERT_EQ(read(bytes).condition,
+                bit < 8 * header_size ? Condition::DamagedHeader : Condition::DamagedPayload)
           << "bit " << bit << " of " << size << " bytes";
       ASSERT_FALSE(passes_inner_loop(bytes));
       bytes[bit / 8] ^= std::byte{1} << bit % 8;
@@ -121,7 +128,10 @@ TEST(SequenceWindow, AgreesWithASetUnderLossDuplicationAndReordering) {
       using enum SequenceWindow::Arrival;
       const std::uint64_t next = seen.empty() ? 0 : *seen.rbegin() + 1;
       const bool fresh = seen.insert(sequence).second;
-      const auto expected = !fresh ? Duplicate : sequence < next ? Reordered : sequence > next ? AfterGap : InOrder;
+      const auto expected = !fresh            ? Duplicate
+                            : sequence < next ? Reordered
+                            : sequence > next ? AfterGap
+                                              : InOrder;
       reordered += expected == Reordered ? 1 : 0;
       ASSERT_EQ(window.add(sequence), expected) << "seed " << seed;
     }
@@ -154,7 +164,8 @@ TEST(Histogram, AgreesWithSortedSamples) {
     }
     std::sort(samples.begin(), samples.end());
     for (const double share : {0.01, 0.5, 0.9, 0.99, 0.999, 0.9999}) {
-      const double exact = to_seconds(samples[std::lround(std::ceil(share * static_cast<double>(count))) - 1]);
+      const double exact =
+          to_seconds(samples[std::lround(std::ceil(share * static_cast<double>(count))) - 1]);
       EXPECT_NEAR(to_seconds(histogram.percentile(share)), exact, exact * 0.008) << share << " of " << count;
     }
     EXPECT_EQ(histogram.percentile(1), samples.back());
@@ -189,7 +200,12 @@ TEST(Pacer, CountAndScheduleAgree) {
 }
 
 Flow flow_to(const char* receiver, std::uint64_t lost) {
-  return {.kind = FlowKind::Multicast, .from = "a", .to = receiver, .sent = 1000, .received = 1000 - lost, .lost = lost};
+  return {.kind = FlowKind::Multicast,
+          .from = "a",
+          .to = receiver,
+          .sent = 1000,
+          .received = 1000 - lost,
+          .lost = lost};
 }
 
 Finding only_finding(const std::vector<Flow>& flows, double max_loss = 0) {

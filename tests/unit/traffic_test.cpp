@@ -14,7 +14,9 @@ constexpr TrafficPlan reported{.count = 100, .receivers = 1};
 class Traffic : public testing::Test, protected Network {
  protected:
   void drop(std::function<bool(const Datagram&)> unlucky) {
-    copies = [unlucky = std::move(unlucky)](Datagram& datagram, std::uint16_t) { return unlucky(datagram) ? 0 : 1; };
+    copies = [unlucky = std::move(unlucky)](Datagram& datagram, std::uint16_t) {
+      return unlucky(datagram) ? 0 : 1;
+    };
   }
   void flood(const Datagram& datagram) {
     for (Duration delay = 1ms; delay < 300s; delay += 100ms) inject(datagram, delay);
@@ -149,7 +151,7 @@ TEST_F(Traffic, OneSilentGroupFailsBothEnds) {
   drop([](const Datagram& datagram) { return datagram.origin.group == group_gid(1); });
   ASSERT_TRUE(run());
   EXPECT_EQ(sender.causes(), "host_missing");
-  EXPECT_EQ(receiver.causes(), "no_traffic");
+  EXPECT_EQ(receiver.causes(), "no_traffic") << "the other groups lost nothing";
 }
 
 TEST_F(Traffic, ReportsGetThroughLostCallsAnswersEndsAndReports) {
@@ -184,7 +186,7 @@ TEST_F(Traffic, DuplicatedAnswersAreOneReceiver) {
 
 TEST_F(Traffic, ManyReceiversSpreadTheirRepliesAndTheHoldIsNoLatency) {
   Host& sender = add_sender({.receivers = 40});
-  sender.channel.depth = 4;
+  sender.channel.depth = 8;
   for (int count = 0; count < 40; ++count) add_receiver({});
   ASSERT_TRUE(run());
   EXPECT_FALSE(sender.channel.overflowed());

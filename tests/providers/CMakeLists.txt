@@ -1,0 +1,12 @@
+include(../support/Scenarios.cmake)
+
+add_executable(provider_tests faults_test.cpp nodes_test.cpp setup_test.cpp)
+target_link_libraries(provider_tests PRIVATE verbs_double cm_internal GTest::gtest_main)
+set_target_properties(provider_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+gtest_discover_tests(provider_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST TEST_FILTER "-Threads.*"
+  PROPERTIES LABELS providers TIMEOUT 120)
+add_test(NAME Threads COMMAND provider_tests --gtest_filter=Threads.*)
+set_tests_properties(Threads PROPERTIES LABELS threads TIMEOUT 120)
+
+cmkit_add_scenarios(FILES tools.sh LABEL providers
+  PROPERTIES ENVIRONMENT_MODIFICATION "CMKIT_DOUBLE=set:$<TARGET_FILE:verbs_double>")

@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# The real tools with the verbs double preloaded, for the flags that only InfiniBand shows.
+# Each process has a fabric of its own, so no datagram passes from one to another.
+
+on_infiniband() { VERBS_DOUBLE=infiniband LD_PRELOAD=${CMKIT_DOUBLE:?} exec "$@"; }
+
+test_mckey_joins_a_raw_mgid() {
+  run sender 0 on_infiniband mckey -M ff12:401b:ffff::77 -b 127.0.0.1 -s -o -l --settle 0
+  expect_out sender '^mckey: joined dgid: ff12:401b:ffff::77 mlid 0xc000 sl 0$'
+  expect_out sender '^return status 0$'
+}
+
+test_mckey_lets_the_administrator_choose_the_mgid() {
+  run sender 0 on_infiniband mckey -M 0 -b 127.0.0.1 -s --settle 0 --json
+  expect_json sender '.flows[0] | .group == "ff12:a01b:ffff::1" and .sent == 10'
+}
+
+test_mckey_maps_a_group_by_its_port_space() {
+  run udp 0 on_infiniband mckey -m 239.1.1.1 -b 127.0.0.1 -C 0
+  expect_out udp 'joined dgid: ff12:4001:ffff::f01:101 '
+  run ipoib 0 on_infiniband mckey -m 239.1.1.1 -b 127.0.0.1 -C 0 -p 0x2
+  expect_out ipoib 'joined dgid: ff12:401b:ffff::f01:101 '
+}
+
+test_udaddy_takes_gids_as_addresses() {
+  run client 145 on_infiniband udaddy -f gid -s fe80::200:ff:fe00:2 --wait 0.1 --json
+  expect_json client '.findings[0].cause == "no_listener" and .endpoints[0].gid == "fe80::200:ff:fe00:1"'
+  run server 146 on_infiniband udaddy -f gid --wait 0.1 --json
+  expect_json server '.findings[0].cause == "no_traffic"'
+}
+
+# The server's LID and QPN are, on the client's fabric, the client's own: so the client answers itself.
+test_rc_pingpong_prints_completion_timestamps() {
+  local address=127.$((RANDOM % 250 + 2)).$((RANDOM % 250)).1
+  start server on_infiniband rc_pingpong --bind "$address" -n 20 --timeout 60
+  run client 0 on_infiniband rc_pingpong -n 20 -t -j -N --timeout 60 "$address"
+  expect_out client '^  local address:  LID 0x0001, QPN 0x[0-9a-f]{6}, PSN 0x[0-9a-f]{6}, GID ::$'
+  expect_out client '^Max receive completion clock cycles = [1-9][0-9]*$'
+  expect_out client '^Min receive completion clock cycles = [1-9][0-9]*$'
+  expect_out client '^Average receive completion clock cycles = [0-9]+\.[0-9]{6}$'
+  finish server 1
+}
