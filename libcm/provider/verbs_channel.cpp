@@ -179,6 +179,8 @@ std::span<const Message> VerbsChannel::receive() {
   spent_end_ = spent_end;
   spent_count_ += good;
   if (good != static_cast<std::uint32_t>(count)) {
+    // A failed send flushes the receives, and its own status says why.
+    if (completion->status == IBV_WC_WR_FLUSH_ERR) confirm();
     note_fault(completion_failed(completion->status, queue_->qp->qp_type == IBV_QPT_RC));
   }
   if (queue_->buffers.on_device() &&

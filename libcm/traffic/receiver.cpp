@@ -83,6 +83,8 @@ void Receiver::take(const Message& message, Channel& channel, TimePoint now) {
   } else if (packet.condition != Condition::Intact) {
     stream->inflow.take_unreadable();
   } else if (header.kind == Kind::End) {
+    // Now, while the channel remembers it, and before the report leaves.
+    if (!stream->ended && channel.overflowed()) stream->inflow.note_overflow_at_tail();
     take_end(*stream, packet, now);
   } else if (!stream->inflow.has_data()) {
     replies_.answer(stream->inflow, header, now);
