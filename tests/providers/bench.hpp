@@ -119,7 +119,7 @@ struct End : TestOptions {
     provider = mode.provider;
     node = config_for(mode, role, port);
     traffic.wait = traffic.timeout = node.timeout;
-    receive_depth = 64;
+    receive_depth = 128;
     settle = {};
     tuning.polling = Polling::Sleep;
   }

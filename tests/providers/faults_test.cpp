@@ -127,6 +127,8 @@ TEST(Packets, RcPathThatDiesEndsBothEnds) {
         [count = 0](verbs_double::Packet&) mutable { return ++count > 6 ? Fate::Drop : Fate::Deliver; });
     bench.run();
     EXPECT_EQ(bench.client.causes() + " " + bench.server.causes(), "peer_lost peer_lost");
+    EXPECT_NE(bench.client.message().find("does not acknowledge"), std::string::npos)
+        << bench.client.message();
     EXPECT_FALSE(bench.client.rally.elapsed);
   }
 }
@@ -221,9 +223,16 @@ TEST_P(Sweep, EveryFailingCallIsAFindingAndLeaksNothing) {
   for (const auto& [call, count] : counts) {
     for (std::size_t nth = 1; nth <= count; ++nth) {
       SCOPED_TRACE(call + " " + std::to_string(nth));
-      const auto bench = make_bench(40ms);
-      bench->fabric.fail_call(call, nth, EIO);
-      bench->run();
+      std::unique_ptr<Bench> bench;
+      // A short timeout saves the wait for lost messages, but on a busy host it may come before the call.
+      for (const Duration timeout : {30ms, 1000ms}) {
+        bench.reset();
+        bench = make_bench(timeout);
+        bench->fabric.fail_call(call, nth, EIO);
+        bench->run();
+        if (!bench->fabric.failed_call().empty() || (bench->client.causes() + bench->server.causes()).empty())
+          break;
+      }
       Findings findings = bench->client.result.findings;
       for (const Finding& finding : bench->server.result.findings) findings.push_back(finding);
       for (const Finding& finding : findings) EXPECT_FALSE(finding.message.empty() || finding.fix.empty());

@@ -1,6 +1,14 @@
 // What each provider sets up on each kind of device, and what it refuses.
 #include "bench.hpp"
 
+/// rc_pingpong's.
+extern "C" int __real_main(int argc, char** argv);
+
+extern "C" int __wrap_main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  return RUN_ALL_TESTS();
+}
+
 namespace cm::bench {
 namespace {
 
@@ -258,6 +266,31 @@ TEST(Features, EachWorksWhereTheDeviceHasItAndIsRefusedWhereNot) {
     bench.client.node.queues.features = wanted.first;
     bench.run();
     EXPECT_EQ(bench.client.causes(), "unsupported");
+  }
+}
+
+TEST(Features, ToolPrintsTheStockTimestampLines) {
+  Bench bench(subnet(), rc_scm);
+  std::vector<std::string> words{"rc_pingpong",
+                                 "-tjNc",
+                                 "-n10",
+                                 "-s100",
+                                 "-ddev0",
+                                 "--timeout=20",
+                                 "-p" + std::to_string(bench.server.node.port),
+                                 "127.0.0.2"};
+  std::vector<char*> arguments(words.size());
+  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+  const std::jthread server([&] { bench.server.run(); });
+  testing::internal::CaptureStdout();
+  const int status = __real_main(static_cast<int>(arguments.size()), arguments.data());
+  const std::string output = testing::internal::GetCapturedStdout();
+  EXPECT_EQ(status, 0);
+  for (const char* line : {"\n  remote address: LID 0x0002, QPN 0x[0-9a-f]{6}, PSN 0x[0-9a-f]{6}, GID ::\n",
+                           "\nMax receive completion clock cycles = [1-9][0-9]*\n",
+                           "\nMin receive completion clock cycles = [1-9][0-9]*\n",
+                           "\nAverage receive completion clock cycles = [0-9]+[.][0-9]{6}\n"}) {
+    EXPECT_TRUE(testing::internal::RE::PartialMatch(output, line)) << line << output;
   }
 }
 

@@ -28,15 +28,3 @@ test_udaddy_takes_gids_as_addresses() {
   run server 146 on_infiniband udaddy -f gid --wait 0.1 --json
   expect_json server '.findings[0].cause == "no_traffic"'
 }
-
-# The server's LID and QPN are, on the client's fabric, the client's own: so the client answers itself.
-test_rc_pingpong_prints_completion_timestamps() {
-  local address=127.$((RANDOM % 250 + 2)).$((RANDOM % 250)).1
-  start server on_infiniband rc_pingpong --bind "$address" -n 20 --timeout 60
-  run client 0 on_infiniband rc_pingpong -n 20 -t -j -N --timeout 60 "$address"
-  expect_out client '^  local address:  LID 0x0001, QPN 0x[0-9a-f]{6}, PSN 0x[0-9a-f]{6}, GID ::$'
-  expect_out client '^Max receive completion clock cycles = [1-9][0-9]*$'
-  expect_out client '^Min receive completion clock cycles = [1-9][0-9]*$'
-  expect_out client '^Average receive completion clock cycles = [0-9]+\.[0-9]{6}$'
-  finish server 1
-}

@@ -290,6 +290,17 @@ TEST_F(Traffic, FullReceiveQueueIsToldFromNetworkLoss) {
   EXPECT_EQ(receiver.causes(), "receiver_overrun");
 }
 
+TEST_F(Traffic, SenderIsToldOfAFullReceiveQueue) {
+  const Host& sender = add_sender(reported);
+  Host& receiver = add_receiver({});
+  receiver.channel.depth = 40;
+  run(15us);
+  receiver.stalled_until = start + 1s;
+  ASSERT_TRUE(run());
+  EXPECT_EQ(sender.flow().lost_in_receiver, 60U);
+  EXPECT_EQ(sender.causes(), "receiver_overrun");
+}
+
 TEST_F(Traffic, ServerWithholdsRepliesFromAStockClientThatLostSome) {
   const Host& client = add_exchange(Exchange::Side::Client, {.size = 8}, false);
   const Host& server = add_exchange(Exchange::Side::Server, {.size = 8}, false);

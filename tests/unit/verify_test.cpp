@@ -168,9 +168,12 @@ TEST_F(Verify, WhatARunDoesNotUseMayDiffer) {
   config.plan = {.size = 1, .count = 0};
   facts.peer = Hello{.plan = {.size = 2, .count = 0}, .active_mtu = 1024};
   EXPECT_EQ(peer().cause, "none");
+}
+
+TEST_F(Verify, TimedRunsMustAgreeOnTheCountOfReplies) {
   config.plan = {.count = 1, .timed = true};
-  facts.peer->plan = {.count = 2, .timed = true};
-  EXPECT_EQ(peer().cause, "none");
+  facts.peer = Hello{.plan = {.count = 2, .timed = true}, .active_mtu = 1024};
+  EXPECT_EQ(peer().cause, cause::parameter_mismatch);
 }
 
 TEST_F(Verify, UnequalMtusWarnUnlessTheLargerIsAskedFor) {
