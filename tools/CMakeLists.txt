@@ -14,6 +14,7 @@ add_executable(fabcheck
   fabcheck/info_command.cpp
   fabcheck/local_check.cpp
   fabcheck/main.cpp
+  fabcheck/mesh_command.cpp
   fabcheck/subnet_command.cpp
   fabcheck/report_command.cpp
 )

@@ -291,6 +291,10 @@ class Diagnosis {
     };
     report(Symptom::Corrupt, &Flow::corrupt, "corrupt",
            error(cause::corruption, "arrive damaged", fix_for_corruption));
+    report(Symptom::Overrun, &Flow::lost_in_receiver, "lost_in_receiver",
+           error(cause::receiver_overrun, "keep meeting a full receive queue, so their loss cannot be judged",
+                 "Raise the receiver's memlock limit (under ip, net.core.rmem_max), or run when it is less "
+                 "busy."));
     report(Symptom::Duplicated, &Flow::duplicated, "duplicated",
            warning(cause::duplication, "arrive more than once", fix_for_duplication));
     report(Symptom::Reordered, &Flow::reordered, "reordered",

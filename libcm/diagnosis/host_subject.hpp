@@ -16,7 +16,7 @@ Subject subject_of(const HostQuestion& question, const HostEvidence& evidence);
 /// True if the question names a source other than "any".
 bool names_source(const HostQuestion& question);
 
-/// The addresses that `port` carries. HostLink-local ones, which every interface has, are left out.
+/// The addresses that `port` carries. Link-local ones, which every interface has, are left out.
 std::vector<const LocalAddress*> addresses_on(const Port& port, const HostEvidence& evidence);
 
 }  // namespace cm

@@ -44,7 +44,8 @@ class IndexSet {
 
 class PairSet {
  public:
-  explicit PairSet(std::uint32_t endpoints = 0) : rows_(endpoints) {}
+  PairSet() = default;
+  explicit PairSet(std::uint32_t endpoints) : rows_(endpoints) {}
 
   std::uint32_t endpoints() const { return static_cast<std::uint32_t>(rows_.size()); }
   /// The endpoints that `from` is paired with.

@@ -34,8 +34,9 @@ enum class Symptom : std::uint8_t {
   Corrupt,
   Short,    ///< The path carries less than both ends allow.
   Skipped,  ///< The sender could not try.
+  Overrun,  ///< The receiver's own queue kept filling up, so loss on the way cannot be told.
 };
-inline constexpr std::size_t symptom_count = 9;
+inline constexpr std::size_t symptom_count = 10;
 
 /// The counts of one pair in one trial. A large mesh has them for only some pairs.
 struct Detail {

@@ -1,0 +1,20 @@
+target_sources(cm_internal PRIVATE
+  agent.cpp
+  assembly.cpp
+  conductor.cpp
+  connection.cpp
+  connector.cpp
+  delivery.cpp
+  directory.cpp
+  layout.cpp
+  ledger.cpp
+  meeting.cpp
+  mesh.cpp
+  peers.cpp
+  prober.cpp
+  protocol.cpp
+  result.cpp
+  sites.cpp
+  sizes.cpp
+  station.cpp
+)
