@@ -63,7 +63,8 @@ struct Port {
   std::uint32_t vendor_id = 0;
   std::uint32_t part_id = 0;
   std::uint16_t lid = 0;
-  std::uint32_t active_mtu = 0;  ///< Bytes.
+  bool needs_global_header = false;  ///< As RoCE does, and a virtual function on InfiniBand.
+  std::uint32_t active_mtu = 0;      ///< Bytes.
   std::uint32_t max_mtu = 0;
   std::vector<GidEntry> gids;  ///< Filled slots only.
   std::vector<Pkey> pkeys;     ///< Every slot, so that a position is an index.

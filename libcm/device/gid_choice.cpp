@@ -45,7 +45,11 @@ GidEntry choose_gid(const Port& port, std::optional<std::uint32_t> index, std::s
 }
 
 void check_gid_reaches(const Port& port, const GidEntry& own, const Gid& peer) {
-  if (port.transport != Transport::Roce) return;
+  if (port.transport != Transport::Roce) {
+    if (!port.needs_global_header || !peer.is_zero()) return;
+    fail(error(cause::bad_gid, fmt::format("The peer sent no GID, which {} needs.", port.name()),
+               "Give the peer -g 0, or make this end the client."));
+  }
   if (peer.is_zero()) {
     fail(error(cause::bad_gid, "The peer sent no GID, which RoCE needs.",
                "Give the stock ibv_rc_pingpong a -g; `fabcheck info` on its host lists the indexes."));

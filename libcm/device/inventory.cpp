@@ -14,8 +14,10 @@ namespace {
 
 class DeviceList {
  public:
-  // With no RDMA support in the kernel the list is null, which is just a host without devices.
-  DeviceList() : list_(ibv_get_device_list(&count_)) {}
+  DeviceList() : list_(ibv_get_device_list(&count_)) {
+    // With no RDMA support in the kernel the list is null too, which is just a host without devices.
+    if (!list_ && (errno == EPERM || errno == ENOMEM)) fail(call_failed("ibv_get_device_list", errno));
+  }
   std::span<ibv_device*> devices() const {
     return {list_.get(), list_ ? static_cast<std::size_t>(count_) : 0};
   }
@@ -139,6 +141,8 @@ Port query_port(ibv_context* context, std::uint8_t number) {
   port.vendor_id = basic.vendor_id;
   port.part_id = basic.vendor_part_id;
   port.lid = attributes.lid;
+  port.needs_global_header =
+      port.transport == Transport::Roce || (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
   port.active_mtu = mtu_bytes(attributes.active_mtu);
   port.max_mtu = mtu_bytes(attributes.max_mtu);
   port.gids = query_gids(context, number, attributes.gid_tbl_len * basic.phys_port_cnt);

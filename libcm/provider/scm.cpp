@@ -206,7 +206,8 @@ class ScmLink final : public VerbsLink {
     QueueAddress address = facts.local;
     address.psn = psn_;
     // A stock peer on InfiniBand fails on a GID that it did not ask for.
-    if (facts.port->transport == Transport::Roce || config().gid_index) address.gid = gid_.gid;
+    const bool asked = is_server(config().role) && !remote_->address.gid.is_zero();
+    if (facts.port->needs_global_header || config().gid_index || asked) address.gid = gid_.gid;
     return address;
   }
 

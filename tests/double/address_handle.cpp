@@ -24,7 +24,7 @@ Gid mapped_ipv4(const uint8_t* address) {
 
 int find_path(Device& device, const ibv_ah_attr& attr, Path& path) {
   const Port* port = device.port(attr.port_num);
-  if (!port) return EINVAL;
+  if (!port || (port->spec.needs_grh && !attr.is_global)) return EINVAL;
   path = {attr};
   const Gid destination = gid_of(attr.grh.dgid);
   if (attr.is_global) {

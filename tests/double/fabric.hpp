@@ -42,6 +42,7 @@ struct PortSpec {
   std::vector<GidSpec> gids;
   std::vector<uint16_t> pkeys;  // The whole table; 0 is an empty slot.
   std::vector<InterfaceSpec> interfaces;
+  bool needs_grh = false;  // On InfiniBand, as a virtual function does.
 };
 
 // The defaults are those of soft-RoCE.

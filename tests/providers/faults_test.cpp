@@ -65,6 +65,13 @@ TEST(Refusals, PatientClientTriesUntilItsServerIsThere) {
   }
 }
 
+TEST(Refusals, DeviceListThatIsDeniedIsNotAnEmptyOne) {
+  Bench bench(subnet(), rc_scm);
+  bench.fabric.fail_call("ibv_get_device_list", 1, EPERM);
+  bench.client.run();
+  EXPECT_EQ(bench.client.causes(), "permission_denied");
+}
+
 TEST(Memlock, QueuesShrinkToFitAndNoRoomIsAFinding) {
   for (const std::size_t limit : {65536, 1024}) {
     Bench bench(soft_roce(2), multicast);

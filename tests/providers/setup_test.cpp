@@ -39,6 +39,19 @@ TEST(InfiniBand, ScmUsesAGlobalHeaderWhenGivenAGid) {
             "fe80::200:ff:fe00:2");
 }
 
+TEST(InfiniBand, PortThatNeedsAGlobalHeaderGetsOneOrSaysWhyNot) {
+  for (const Mode& mode : {ud_scm, rc_scm}) {
+    for (const int needy : {0, 1}) {
+      Devices devices = subnet();
+      devices[needy].ports[0].needs_grh = true;
+      Bench bench(devices, mode);
+      bench.run();
+      EXPECT_EQ(bench.server.causes(), needy == 0 ? "" : "bad_gid");
+      EXPECT_EQ(bench.client.causes(), needy == 0 ? "" : "peer_rejected");
+    }
+  }
+}
+
 TEST(InfiniBand, GidsServeAsAddressesInAnyPartition) {
   for (const Mode& mode : {ud_cma, rc_cma}) {
     Bench bench(subnet(0x8001, 0x8001), mode);
