@@ -10,7 +10,7 @@ Flow Sender::flow_of(const Step& step, const Names& names) const {
   Flow flow{.from = names.local, .to = names.peer, .size = step.size, .sent = step.issued};
   if (!groups.empty()) {
     flow.kind = FlowKind::Multicast;
-    flow.to = groups.size() == 1 ? groups.front() : groups.front() + " to " + groups.back();
+    flow.to = groups.size() == 1 ? groups.front() : groups.front() + "-" + groups.back();
     if (groups.size() == 1) flow.group = groups.front();
   }
   if (step.unsent > 0) flow.lost = step.unsent;

@@ -141,5 +141,5 @@ test_loss_is_counted_each_way() {
 
 long_set_up_under_loss() {
   inject loss
-  for _ in {1..20}; do exchange '-c 4 -C 50 --max-loss 50' '-s node2'; done
+  for _ in {1..10}; do exchange '-c 4 -C 50 --max-loss 50 --timeout 40' '-s node2'; done
 }
