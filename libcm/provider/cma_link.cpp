@@ -155,6 +155,8 @@ void CmaLink::connect() {
   if (rdma_connect(id_->get(), &parameters) == 0) return;
   // Soft-iWARP makes its TCP connection within the call, and so fails here and not with an event.
   const int error_number = errno;
+  // The signal is seen during the pause before the next try.
+  if (error_number == EINTR) return report(Event::Kind::Setback, dial_failed(ETIMEDOUT, config()).finding);
   if (error_number != ECONNREFUSED && error_number != EHOSTUNREACH && error_number != ETIMEDOUT)
     fail(cm_call_failed("rdma_connect", error_number, config()));
   Event event = dial_failed(error_number, config());

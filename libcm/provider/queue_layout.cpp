@@ -1,6 +1,7 @@
 #include "provider/queue_layout.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace cm {
 namespace {
@@ -11,6 +12,23 @@ constexpr std::uint64_t most_bytes_a_process = 512 << 20;
 
 constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
   return (size + unit - 1) / unit * unit;
+}
+
+// A layout within `room` that holds `burst` messages, at the cost of the send queue and then of the spill
+// area.
+std::optional<QueueLayout> tight_layout(QueueLayout layout, const Port& port, std::uint32_t burst,
+                                        std::uint64_t room) {
+  const std::uint32_t deepest = std::exchange(layout.receive_depth, burst);
+  layout.send_depth = 1;
+  for (const std::uint32_t spill :
+       {layout.spill_size, std::min(layout.spill_size, port.active_mtu - layout.buffer_size), 0U}) {
+    layout.spill_size = spill;
+    if (layout.bytes() > room) continue;
+    const std::uint64_t spare = (round_up(layout.bytes(), page) - layout.bytes()) / layout.receive_stride();
+    layout.receive_depth = static_cast<std::uint32_t>(std::min<std::uint64_t>(burst + spare, deepest));
+    return layout;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -60,13 +78,19 @@ QueueLayout plan_queues(const NodeConfig& config, const Port& port, std::optiona
     if (wanted.receive_depth > 0 && port.limits.scatter_entries > 1)
       layout.spill_size = largest - layout.buffer_size;
   }
+  const QueueLayout whole = layout;
   // A quarter is left for the queues themselves, which hardware drivers lock too.
   const std::uint64_t all =
       lockable ? std::min(*lockable / 4 * 3, most_bytes_a_process) : most_bytes_a_process;
   const std::uint64_t share = std::max(all / wanted.sharers, page);
   while (round_up(layout.bytes(), page) > share && layout.shrink()) {
   }
-  return layout;
+  // A stock tool posts a receive for each message, and what it would hold must not be dropped here.
+  const auto burst =
+      static_cast<std::uint32_t>(std::min<std::uint64_t>(config.plan.count, whole.receive_depth));
+  if (connected || !lockable || layout.receive_depth >= burst) return layout;
+  const std::uint64_t room = std::min(*lockable, most_bytes_a_process) / wanted.sharers / page * page;
+  return tight_layout(whole, port, burst, room).value_or(layout);
 }
 
 }  // namespace cm

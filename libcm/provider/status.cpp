@@ -139,6 +139,10 @@ Finding completion_failed(ibv_wc_status status, bool connected) {
     case IBV_WC_LOC_LEN_ERR:
       return failed(cause::parameter_mismatch, "a message was larger than expected",
                     "Give both ends the same size and MTU.");
+    case IBV_WC_LOC_QP_OP_ERR:
+      return failed(cause::system_error, "the device refused the work",
+                    "Soft-RoCE says this of a message that is too large: give both ends the same size. Else "
+                    "read the kernel's log (dmesg).");
     case IBV_WC_WR_FLUSH_ERR:
       return connected ? failed(cause::peer_lost, "the connection was broken",
                                 "Read the peer's output, and check the link.")

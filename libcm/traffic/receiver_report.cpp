@@ -17,6 +17,13 @@ Finding oversize(const std::string& sender, std::uint32_t size, std::uint32_t ex
       .on({sender});
 }
 
+// So much is missing from the end that chance loss does not explain it, and nor does a full receive queue.
+bool stopped_early(const Inflow& inflow) {
+  const Tally whole = inflow.tally(inflow.last_step(), true);
+  const std::uint64_t tail = whole.sent - inflow.tally(inflow.last_step(), false).sent;
+  return tail > 1 && tail > whole.sent / 2 && whole.lost_in_receiver == 0;
+}
+
 }  // namespace
 
 void Receiver::report(const Names& names, Outcome& outcome) const {
@@ -71,6 +78,14 @@ void Receiver::report_streams(const Names& names, Outcome& outcome) const {
                 "check "
                 "the links and the IGMP querier. Raise --timeout to ride out longer outages.")
               .on({sender}));
+    } else if (done_ && !stream->ended && stopped_early(inflow)) {
+      add_once(outcome.findings,
+               warning(cause::peer_lost,
+                       fmt::format("{} fell silent for {:g} s with most of its messages still to come.",
+                                   sender, to_seconds(plan_.timeout)),
+                       "Read the sender's output: it may have ended early. If its --rate is very low, raise "
+                       "--timeout here.")
+                   .on({sender}));
     }
   }
 }

@@ -144,6 +144,14 @@ test_sender_that_dies_is_named() {
   expect_error receiver peer_lost '198.18.0.1 fell silent'
 }
 
+test_sender_slower_than_the_timeout_is_named() {
+  start_receiver 2 receiver --timeout 1
+  start_sender 1 sender --rate 0.01
+  finish receiver 251
+  expect_causes receiver 'loss peer_lost'
+  expect_err receiver 'raise --timeout'
+}
+
 long_igmp_expiry_ends_a_timed_run() {
   inject igmp_expiry
   start_receiver 2 receiver --duration 20

@@ -77,6 +77,16 @@ test_mismatch_is_named_at_both_ends() {
   expect_error server parameter_mismatch 'MTU is 512 here and 1024'
 }
 
+test_stock_peer_with_another_size() {
+  start_on 2 stock ibv_rc_pingpong -g 1 -e -s 100
+  run_on 1 client 1 rc_pingpong --json node2
+  expect_error client parameter_mismatch 'same size'
+  start_server 2 rc_pingpong -s 100 --json
+  start_on 1 larger ibv_rc_pingpong -g 1 -e node2
+  finish server 1
+  expect_json server '.findings[0].fix | test("same size")'
+}
+
 test_gid_is_chosen_past_holes_and_a_given_one_is_checked() {
   inject gid_holes
   rally '' node2

@@ -47,6 +47,17 @@ test_sizes_up_to_the_mtu() {
   expect_exchanged 1 10
 }
 
+test_64_kib_of_memlock_holds_what_stock_would() {
+  local options
+  for options in '-c 8' '-c 4 -S 1024'; do
+    prefix=$MEMLOCK_64K start_server 2 udaddy --json "$options"
+    run_on 1 stock 0 "/usr/bin/udaddy -s node2 $options"
+    finish server
+  done
+  prefix=$MEMLOCK_64K exchange '-c 8' '-s node2'
+  expect_exchanged 8 10
+}
+
 test_ipv6() {
   exchange '' '-s fd00:18::2 -f ipv6'
   expect_exchanged 1 10

@@ -53,6 +53,15 @@ TEST_F(Queues, ASmallMemlockLimitCostsSendsBeforeReceives) {
   EXPECT_LE(layout.send_depth, layout.receive_depth / 3);
 }
 
+TEST_F(Queues, HoldTheBurstThatStockWouldBeforeTheyKeepRoomToSpill) {
+  config.plan.count = 10;
+  config.queues = {.buffer_size = 100, .sharers = 16};
+  const QueueLayout layout = plan(64 << 10);
+  EXPECT_GE(layout.receive_depth, 10U);
+  EXPECT_LE(layout.bytes(), 4096U);
+  EXPECT_EQ(layout.spill_size, 1024U - 100);
+}
+
 TEST_F(Queues, FitTheirShareAndNeverOverlap) {
   std::mt19937 random(1);
   const auto up_to = [&](std::uint32_t most) { return static_cast<std::uint32_t>(1 + random() % most); };
