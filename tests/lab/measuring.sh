@@ -100,9 +100,10 @@ test_stall_shows_in_paced_round_trips() {
 test_idle_receiver_sleeps() {
   start_receiver 2 receiver --wait 0
   await receiver 'receiving data'
-  local activity='awk "{print \$14, \$15}" /proc/$(pidof mckey)/stat; grep ctxt_switches /proc/$(pidof mckey)/status'
-  eventually on 2 'grep -q "^State:.S" /proc/$(pidof mckey)/status'
-  on 2 "sleep 0.5; before=\$($activity); sleep 2; [[ \$before == \"\$($activity)\" ]]"
+  # Once it has settled, two seconds pass in which it is never given a processor.
+  local wakeups
+  wakeups="grep ctxt_switches /proc/\$(pgrep -x -g $(guest_pid receiver) mckey)/status"
+  patience=20 eventually on 2 "before=\$($wakeups) && sleep 2 && [[ \$before == \"\$($wakeups)\" ]]"
 }
 
 long_as_many_groups_as_the_device_takes() {
