@@ -97,6 +97,7 @@ void Receiver::take_end(Stream& stream, const Packet& packet, TimePoint now) {
   const std::uint64_t promised = stream.inflow.promised();
   stream.inflow.take_end(packet.body, now);
   if (stream.inflow.promised() > promised) credit(stream.group, stream.inflow.promised() - promised, 0);
+  if (stream.inflow.promised() < promised) withdraw(stream.group, promised - stream.inflow.promised());
   if (first) note_progress(stream, now);
   if (!stream.inflow.wants_report()) return;
 
@@ -176,6 +177,14 @@ void Receiver::credit(std::size_t position, std::uint64_t promised, std::uint32_
   group.promised = std::min(group.promised + promised, largest_sequence);
   group.senders += senders;
   if (was_short && !is_short(group)) --short_groups_;
+}
+
+// For a sender that gave up before its count.
+void Receiver::withdraw(std::size_t position, std::uint64_t promised) {
+  Group& group = groups_[position];
+  const bool was_short = is_short(group);
+  group.promised -= std::min(group.promised, promised);
+  if (!was_short && is_short(group)) ++short_groups_;
 }
 
 void Receiver::note_progress(Stream& stream, TimePoint now) {

@@ -74,6 +74,7 @@ class Receiver final : public Task {
   std::optional<std::size_t> group_of(const Origin& origin) const;
   bool is_short(const Group& group) const;
   void credit(std::size_t group, std::uint64_t promised, std::uint32_t senders);
+  void withdraw(std::size_t group, std::uint64_t promised);
   void note_progress(Stream& stream, TimePoint now);
   TimePoint deadline() const;
 

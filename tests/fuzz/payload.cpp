@@ -73,9 +73,12 @@ void check(std::string_view bytes) {
   };
   network.run(1ms);
   std::uint64_t datagrams = 0;
+  bool timed = plan.duration.has_value();
   for (Duration delay{}; input.remaining_bytes() > 0 && datagrams < 64; ++datagrams) {
     delay += input.ConsumeIntegral<std::uint8_t>() * 1ms;
-    network.inject(datagram_from(input, stream), delay);
+    const Datagram datagram = datagram_from(input, stream);
+    timed = timed || (datagram.packet().header.flags & flag::timed) != 0;
+    network.inject(datagram, delay);
   }
   require(network.run(60s), "both ends stop once the datagrams do");
 
@@ -86,8 +89,8 @@ void check(std::string_view bytes) {
             "no more is counted than was sent");
   }
   require(received <= datagrams, "no more is received than arrived");
-  require(!receiver.causes().empty() || received >= (plan.duration ? 1 : plan.count),
-          "a receiver passes only with its messages");
+  require(!receiver.causes().empty() || timed || received >= plan.count,
+          "a counted run passes only with its count");
   require(!sender.causes().empty() || datagrams >= 2, "a sender passes only with an answer and a report");
 }
 

@@ -193,8 +193,9 @@ class Network {
  private:
   TimePoint next_turn(const Host& host) const {
     if (host.ended) return never;
-    const bool ready = host.need.kind == Need::Kind::AnotherTurn || !host.channel.inbox.empty() ||
-                       (host.need.for_sends && host.channel.completes_sends);
+    const bool ready =
+        host.need.kind == Need::Kind::AnotherTurn || !host.channel.inbox.empty() ||
+        (host.need.for_sends && host.channel.completes_sends && host.channel.sends().outstanding() > 0);
     return std::max(ready ? now_ : host.need.until, host.stalled_until);
   }
 

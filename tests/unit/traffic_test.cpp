@@ -310,6 +310,16 @@ TEST_F(Traffic, ServerWithholdsRepliesFromAStockClientThatLostSome) {
   EXPECT_EQ(client.causes(), "no_traffic");
 }
 
+TEST_F(Traffic, ServerWhoseClientGaveUpEarlyDoesNotPass) {
+  const TrafficPlan plan{.count = 100, .ping_pong = true};
+  add_exchange(Exchange::Side::Client, plan);
+  const Host& server = add_exchange(Exchange::Side::Server, plan);
+  drop([](const Datagram& datagram) { return datagram.to == 1; });
+  ASSERT_TRUE(run());
+  EXPECT_EQ(server.flow().lost, 0U);
+  EXPECT_EQ(server.causes(), "no_traffic");
+}
+
 // Whatever is lost, both ends stop; and one that passes has lost no data in either direction.
 TEST(Exchange, EndsAndIsHonestUnderRandomLoss) {
   const TrafficPlan plans[] = {{}, {.sweep = true}, {.ping_pong = true}, {.duration = 1s, .rate = 10}};
