@@ -33,7 +33,7 @@ enum class Symptom : std::uint8_t {
   Reordered,
   Corrupt,
   Short,    ///< The path carries less than both ends allow.
-  Skipped,  ///< The sender could not try.
+  Skipped,  ///< One end could not take part.
   Overrun,  ///< The receiver's own queue kept filling up, so loss on the way cannot be told.
 };
 inline constexpr std::size_t symptom_count = 10;

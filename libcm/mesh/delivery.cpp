@@ -47,7 +47,9 @@ class Delivery final : public Examiner {
                        [this](const Prober::Echo& echo) { round_trips_[echo.peer].add(echo.round_trip); });
     multicast_ = pass.trial.carrier == Carrier::Multicast;
     to_ = std::move(to);
-    from_ = std::move(from);
+    from_.clear();
+    for (const std::uint32_t sender : from)
+      prober_.is_allowed(sender) ? from_.push_back(sender) : ignored_.add(sender);
     terms_ = {pass.count, pass.soak};
     rate_ = pass.rate;
     sent_ = 0;
@@ -104,6 +106,7 @@ class Delivery final : public Examiner {
       sheet.add(Side::Outgoing, entry.first, {},
                 [&] { return Detail{{.rtt_us = entry.second.round_trips()}}; });
     }
+    ignored_.for_each([&](std::uint32_t peer) { sheet.add(Side::Incoming, peer, {Symptom::Skipped}); });
     skipped_.for_each([&](std::uint32_t peer) { sheet.add(Side::Outgoing, peer, {Symptom::Skipped}); });
   }
 
@@ -121,6 +124,7 @@ class Delivery final : public Examiner {
   std::map<std::uint32_t, PairRecord> records_;
   std::map<std::uint32_t, Samples> round_trips_;
   IndexSet skipped_;
+  IndexSet ignored_;
 
   bool multicast_ = false;
   std::vector<std::uint32_t> to_;

@@ -29,7 +29,7 @@ void Prober::begin_pass(const control::Pass& pass, std::function<void(const Echo
 }
 
 bool Prober::may_send(std::uint32_t peer) {
-  if (peers_.find(peer) == nullptr) return false;
+  if (!is_allowed(peer)) return false;
   return heard_.has(peer) || unresolved_.has(peer) || unresolved_.size() < most_unresolved;
 }
 
@@ -111,7 +111,7 @@ void Prober::take(Carrier carrier, const Packet& packet, std::uint32_t size, Tim
   const bool intact = packet.condition == Condition::Intact;
   if ((!intact && packet.condition != Condition::DamagedPayload) || header.stream != token_) return;
   const ProbeMark mark = ProbeMark::from_extent(header.extent);
-  if ((mark.pass != pass_ && mark.pass != pass_ + 1) || peers_.find(mark.sender) == nullptr) return;
+  if ((mark.pass != pass_ && mark.pass != pass_ + 1) || !is_allowed(mark.sender)) return;
   if (header.kind == Kind::Echo && mark.pass == pass_ && on_echo_) {
     const EchoNote note = EchoNote::from_sequence(header.sequence);
     heard_.add(mark.sender);

@@ -22,6 +22,8 @@ class Prober {
 
   /// Probes of this pass may have arrived already.
   void begin_pass(const control::Pass& pass, std::function<void(const Echo&)> on_echo);
+  /// Nothing is sent to, or taken from, a peer that this host's list does not allow.
+  bool is_allowed(std::uint32_t peer) { return peers_.find(peer) != nullptr; }
   /// Whether the peer can be sent to in this pass. Finding out may block while the kernel looks for it.
   bool may_send(std::uint32_t peer);
   /// With no peer it goes to the group. False while the queue is full. One that cannot be sent is simply

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Assertions on the --json document of mckey, udaddy or rc_pingpong.
+# Assertions on the --json document of a tool.
 
 # expect_error NAME CAUSE [PATTERN]: the first finding is this error, and it has a next step.
 # The pattern is for its message and fix together.
@@ -26,4 +26,10 @@ expect_lines() {
     if (($# > 0)) && [[ $line =~ ^($1)$ ]]; then shift; fi
   done <"$scratch/$name.out"
   (($# == 0)) || fail "$name's stdout lacks /$1/ in its place"
+}
+
+# expect_findings NAME [FINDING...]: a mesh's findings, in any order, and no other. Each is written as
+# "SEVERITY CAUSE SUSPECT...".
+expect_findings() {
+  expect_equal "$(json "$1" '.findings[] | [.severity, .cause] + .hosts | join(" ")' | sort)" "$(printf '%s\n' "${@:2}" | sort)"
 }

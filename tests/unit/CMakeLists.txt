@@ -1,11 +1,13 @@
 add_executable(unit_tests
   core_test.cpp
+  fabric_test.cpp
   gid_choice_test.cpp
   handshake_test.cpp
   host_check_test.cpp
   host_list_test.cpp
   inline_size_test.cpp
   json_test.cpp
+  ledger_test.cpp
   machine_recovery_test.cpp
   machine_test.cpp
   queue_layout_test.cpp

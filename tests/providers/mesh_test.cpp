@@ -1,0 +1,108 @@
+// fabcheck mesh on InfiniBand and its partitions: three hosts of the double, each on a thread of its own.
+#include "mesh/mesh.hpp"
+
+#include <fmt/core.h>
+
+#include "bench.hpp"
+
+namespace cm::bench {
+namespace {
+
+using Said = std::multiset<std::string>;
+
+// Slot 1 of host i holds pkeys[i], unless that is 0.
+Devices partitioned(std::array<std::uint16_t, 3> pkeys) {
+  Devices devices = infiniband(3);
+  for (std::size_t host = 0; host < 3; ++host) {
+    devices[host].ports[0].pkeys.resize(4);
+    if (pkeys[host] != 0)
+      add_partition(devices[host].ports[0], pkeys[host], fmt::format("127.0.1.{}", host + 1));
+  }
+  return devices;
+}
+
+struct Mesh {
+  explicit Mesh(Devices devices, const char* provider = "cma") : fabric(std::move(devices)) {
+    options = {.port = port.number, .provider = provider, .flows = 2, .wait = 60s, .timeout = 20s};
+    for (int host = 1; host <= 3; ++host) {
+      options.hosts.push_back({fmt::format("h{}", host),
+                               fmt::format("127.0.0.{}", host),
+                               {{Address::parse(fmt::format("127.0.0.{}", host))}}});
+    }
+  }
+
+  // The errors, each with its suspects.
+  Said run() {
+    const auto take_part = [&](const char* name) {
+      MeshOptions own = options;
+      own.self = name;
+      EventLoop loop;
+      return run_mesh(loop, own, [](const std::string&) {}).run;
+    };
+    auto second = std::async(std::launch::async, take_part, "h2");
+    auto third = std::async(std::launch::async, take_part, "h3");
+    result = take_part("h1");
+    EXPECT_EQ(second.get().verdict, result.verdict);
+    EXPECT_EQ(third.get().verdict, result.verdict);
+    Said said;
+    for (const Finding& finding : result.findings) {
+      std::string text = finding.cause;
+      for (const std::string& host : finding.hosts) text += " " + host;
+      if (finding.severity == Severity::Error) said.insert(text);
+    }
+    return said;
+  }
+
+  ReservedPort port;
+  CheckedFabric fabric;
+  MeshOptions options;
+  RunResult result;
+};
+
+TEST(Threads, AHealthyInfiniBandMesh) {
+  Mesh mesh(partitioned({}));
+  EXPECT_EQ(mesh.run(), Said{});
+  EXPECT_EQ(mesh.result.coverage->tested, 18);
+  EXPECT_EQ(mesh.result.flows.at(0).path_mtu, 4096);
+}
+
+TEST(MeshPartitions, TrafficRunsInThePartition) {
+  for (const char* provider : {"cma", "scm"}) {
+    Mesh mesh(partitioned({0x8001, 0x8001, 0x0001}), provider);
+    mesh.options.pkey.partition = Pkey{0x8001};
+    // The partition's addresses are on loopback here, where a host takes only listed ones.
+    for (std::size_t host = 0; host < 3 && mesh.options.provider == "cma"; ++host) {
+      mesh.options.hosts[host].rails = {{Address::parse(fmt::format("127.0.1.{}", host + 1))}};
+    }
+    EXPECT_EQ(mesh.run(), Said{}) << provider;
+    EXPECT_EQ(mesh.result.coverage->tested, mesh.result.coverage->planned);
+    EXPECT_EQ(mesh.result.endpoints.at(2).pkey, Pkey{0x0001});
+    for (const QpRecord& qp : mesh.fabric.qps()) EXPECT_EQ(qp.attr.pkey_index, 1) << provider;
+  }
+}
+
+TEST(MeshPartitions, EachFaultIsNamedWithItsHosts) {
+  const std::pair<std::array<std::uint16_t, 3>, const char*> faults[] = {
+      {{0x8001, 0, 0x8001}, "pkey_missing h2"},
+      {{0x8001, 0x8001, 0x8002}, "pkey_mismatch h3"},
+      {{0x8001, 0x0001, 0x0001}, "pkey_both_limited h2 h3"}};
+  for (const auto& [pkeys, finding] : faults) {
+    Mesh mesh(partitioned(pkeys), "scm");
+    mesh.options.pkey.index = 1;
+    mesh.options.only = {Check::Pkey};
+    EXPECT_EQ(mesh.run(), Said{finding});
+  }
+}
+
+TEST(MeshOnDouble, ARefusedJoinAndDeadConnectionsAreNamed) {
+  Mesh mesh(partitioned({}));
+  mesh.fabric.refuse(CmStep::Join, -EINVAL, "dev1");
+  mesh.fabric.on_packet([](verbs_double::Packet& packet) {
+    return packet.reliable && packet.destination_device == "dev2" ? Fate::Drop : Fate::Deliver;
+  });
+  mesh.options.timeout = 2s;
+  EXPECT_EQ(mesh.run(), (Said{"join_refused h2", "rdma_blocked h3"}));
+}
+
+}  // namespace
+}  // namespace cm::bench
