@@ -284,7 +284,7 @@ class Diagnosis {
       accuse(affected, delivering(), Reach::Some, [&](const Suspect& suspect, const std::string& place) {
         const Sum sum = sum_of(suspect, {symptom}, count);
         Draft finding = pattern;
-        finding.message = fmt::format("Datagrams {} {} ({}).", place, pattern.message, sum.traffic);
+        finding.message = fmt::format("Datagrams {} {} ({}).", pattern.message, place, sum.traffic);
         return sum.count > 0 ? std::move(finding).with(evidence, sum.count).with("sent", sum.sent)
                              : std::move(finding);
       });
@@ -292,7 +292,7 @@ class Diagnosis {
     report(Symptom::Corrupt, &Flow::corrupt, "corrupt",
            error(cause::corruption, "arrive damaged", fix_for_corruption));
     report(Symptom::Overrun, &Flow::lost_in_receiver, "lost_in_receiver",
-           error(cause::receiver_overrun, "keep meeting a full receive queue, so their loss cannot be judged",
+           error(cause::receiver_overrun, "keep meeting a full receive queue",
                  "Raise the receiver's memlock limit (under ip, net.core.rmem_max), or run when it is less "
                  "busy."));
     report(Symptom::Duplicated, &Flow::duplicated, "duplicated",

@@ -128,9 +128,9 @@ TEST(Diagnosis, ScatteredLossIsTheFabrics) {
 TEST(Diagnosis, EverySymptomOnAnyPairsFailsOrWarns) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     std::mt19937 random(seed);
-    MadeUpFabric fabric(2 + random() % 10, 1 + random() % 4, 1 + random() % 2);
+    MadeUpFabric fabric(2 + seed % 10, 1 + seed / 10 % 4, 1 + seed / 40 % 2);
     const auto symptom = static_cast<Symptom>(random() % symptom_count);
-    const unsigned odds = 1 + random() % 8;
+    const auto odds = 1 + random() % 8;
     fabric.mark(symptom == Short ? size_trial : ud_trial, symptom, [&](unsigned sender, unsigned receiver) {
       return (sender == 0 && receiver == 1) || random() % odds == 0;
     });
