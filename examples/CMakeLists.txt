@@ -1,0 +1,9 @@
+cmake_minimum_required(VERSION 3.25)
+project(cmkit_examples LANGUAGES CXX)
+
+find_package(cmkit 1.0 REQUIRED)
+
+foreach(example check_mtu receive)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE cmkit::cm)
+endforeach()
