@@ -34,6 +34,9 @@ find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 
 add_subdirectory(libcm)
 add_subdirectory(tools)
+if(NOT CMKIT_SANITIZE)
+  add_subdirectory(packaging)
+endif()
 
 if(BUILD_TESTING)
   enable_testing()
