@@ -23,7 +23,8 @@ struct Trial {
   auto operator<=>(const Trial&) const = default;
 };
 
-/// Each was seen in more than one pass, but for damage and for loss during a soak.
+/// The kinds of loss come first. Each was seen in more than one pass, but for damage and for loss during a
+/// soak.
 enum class Symptom : std::uint8_t {
   Blocked,  ///< Nothing ever arrived.
   Stopped,  ///< Something did, then nothing.

@@ -123,7 +123,8 @@ control::Collected Agent::collect(const control::Collect& terms) {
   control::Collected collected;
   for (Rail& rail : rails_) {
     control::Standing& standing = collected.standings.emplace_back();
-    if (Examiner* examiner = std::exchange(rail.current, nullptr)) standing = examiner->end();
+    if (Examiner* examiner = std::exchange(rail.current, nullptr))
+      standing = examiner->end(terms.max_loss_ppm / 1e6);
     standing.carriers = carriers_of(rail);
   }
   return collected;

@@ -91,7 +91,7 @@ void Conductor::run(Survey& survey) {
   // A pair that has failed already would only fail again, and slowly. Plain UDP may be filtered, though.
   const PairSet none(layout_.planned.endpoints());
   const PairSet cut = base == Carrier::Datagram ? doubts.silent : none;
-  const PairSet troubled = base == Carrier::Datagram ? doubts.doubtful : none;
+  const PairSet troubled = base == Carrier::Datagram ? doubts.losing : none;
   std::vector<std::pair<Trial, PairSet>> soaked{{{base}, usable(base) - doubts.silent}};
   for (const std::uint8_t tos : options_.classes) {
     if (tos == 0) continue;
@@ -129,7 +129,7 @@ void Conductor::open() {
 }
 
 Conductor::Doubts Conductor::examine(const Trial& trial, const PairSet& pairs) {
-  if (pairs.empty()) return {pairs, pairs};
+  if (pairs.empty()) return Doubts(pairs.endpoints());
   probed_.emplace(trial, pairs);
   const bool is_control = trial.carrier == Carrier::Udp && !able(Carrier::Datagram).empty();
   const std::uint32_t count =
@@ -145,21 +145,21 @@ Conductor::Doubts Conductor::confirm(const Trial& trial, const PairSet& pairs, D
   const bool counts_probes = !trial.sizes && trial.carrier != Carrier::Connection;
   const auto probe_again = [&](const PairSet& wanted) {
     const PairSet again = wanted.among(able(trial.carrier));
-    if (again.empty()) return Doubts{again, again};
+    if (again.empty()) return Doubts(again.endpoints());
     progress_(fmt::format("{}: {} pairs again", trial_name(trial), again.size()));
     const std::uint32_t most = std::clamp(16 * options_.flows, 256U, most_probes_a_pair);
     return run_pass(trial, again, share_of(confirming_budget, load_of(trial, again), 16, most),
                     confirming_grace);
   };
   if (doubts.doubtful.empty()) return doubts;
-  const Doubts second = probe_again(
-      counts_probes ? widened(doubts.doubtful - doubts.silent, pairs) | doubts.silent : doubts.doubtful);
+  Doubts second = probe_again(counts_probes ? widened(doubts.doubtful - doubts.silent, pairs) | doubts.silent
+                                            : doubts.doubtful);
   if (!counts_probes) return second;
   // A third pass decides where the first two disagree, and adds to the counts where loss may depend on the
   // QP.
   const PairSet unsure = (doubts.doubtful | second.doubtful) - second.silent;
-  const Doubts third = probe_again(unsure);
-  return {(doubts.doubtful & second.doubtful) | third.doubtful, second.silent};
+  second.losing = (std::move(second.losing) - unsure) | probe_again(unsure).losing;
+  return second;
 }
 
 void Conductor::soak(const std::vector<std::pair<Trial, PairSet>>& trials) {
@@ -173,8 +173,9 @@ void Conductor::soak(const std::vector<std::pair<Trial, PairSet>>& trials) {
       const PairSet pairs = planned.among(able(trial.carrier));
       if (pairs.empty()) continue;
       has_pairs = true;
-      latest[trial] = run_pass(trial, pairs, share_of(first_budget, load_of(trial, pairs), 2, 128),
-                               confirming_grace, true);
+      latest.insert_or_assign(trial,
+                              run_pass(trial, pairs, share_of(first_budget, load_of(trial, pairs), 2, 128),
+                                       confirming_grace, true));
     }
   }
   // Tells what has stopped for good from what was losing.
@@ -200,8 +201,9 @@ Conductor::Doubts Conductor::run_pass(const Trial& trial, const PairSet& pairs, 
   assembly_.ask<control::Done>(request_for, round_limit + 4 * expected,
                                [](std::uint32_t, control::Done&) { return true; });
 
-  Doubts doubts{PairSet(pairs.endpoints()), PairSet(pairs.endpoints())};
-  const control::Message collect = control::Collect{static_cast<std::uint32_t>(grace / 1ms)};
+  Doubts doubts(pairs.endpoints());
+  const control::Message collect = control::Collect{static_cast<std::uint32_t>(grace / 1ms),
+                                                    static_cast<std::uint32_t>(options_.max_loss * 1e4)};
   assembly_.ask<control::Collected>(
       collect, round_limit, [&](std::uint32_t host, control::Collected& answer) {
         if (answer.standings.size() != layout_.positions[host].size()) return false;
@@ -210,10 +212,12 @@ Conductor::Doubts Conductor::run_pass(const Trial& trial, const PairSet& pairs, 
           layout_.cards[index].carriers.bits &= answer.standings[rail].carriers.bits;
           add_pairs(doubts.doubtful, index, answer.standings[rail].doubtful);
           add_pairs(doubts.silent, index, answer.standings[rail].silent);
+          add_pairs(doubts.losing, index, answer.standings[rail].losing);
         }
         return true;
       });
-  return {std::move(doubts.doubtful) & pairs, std::move(doubts.silent) & pairs};
+  for (PairSet* said : {&doubts.doubtful, &doubts.silent, &doubts.losing}) *said = std::move(*said) & pairs;
+  return doubts;
 }
 
 void Conductor::summarize(Survey& survey) {
@@ -227,8 +231,7 @@ void Conductor::summarize(Survey& survey) {
   const auto each =
       static_cast<std::uint32_t>(most_flows_listed / size / std::max<std::size_t>(probed_.size(), 1));
   const control::Message request =
-      control::Summarize{flows <= most_flows_listed ? size : std::max(each, 1U), std::max(each, 4U),
-                         static_cast<std::uint32_t>(options_.max_loss * 1e4)};
+      control::Summarize{flows <= most_flows_listed ? size : std::max(each, 1U), std::max(each, 4U)};
   assembly_.ask<control::Summary>(request, round_limit, [&](std::uint32_t host, control::Summary& answer) {
     for (control::Sheet& sheet : answer.sheets) {
       const auto result = survey.trials.find(sheet.trial);

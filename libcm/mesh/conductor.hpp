@@ -16,8 +16,10 @@ class Conductor {
 
  private:
   struct Doubts {
+    explicit Doubts(std::uint32_t endpoints) : doubtful(endpoints), silent(endpoints), losing(endpoints) {}
     PairSet doubtful;
     PairSet silent;
+    PairSet losing;
   };
 
   void open();

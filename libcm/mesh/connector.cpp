@@ -52,7 +52,7 @@ class Connections final : public Examiner {
 
   bool awaits_more() const override { return false; }
 
-  control::Standing end() override {
+  control::Standing end(double /*max_loss*/) override {
     IndexSet failed;
     for (const std::uint32_t peer : to_) {
       if (!results_[peer] || !results_[peer]->failure.empty()) failed.add(peer);

@@ -82,24 +82,30 @@ class Delivery final : public Examiner {
     return complete_ < from_.size();
   }
 
-  control::Standing end() override {
+  control::Standing end(double max_loss) override {
+    max_loss_ = max_loss;
     prober_.read_inboxes();
     terms_.overflowed = prober_.overflowed();
     IndexSet doubtful;
     IndexSet silent;
+    IndexSet losing;
     for (const std::uint32_t sender : from_) {
       PairRecord& record = records_[sender];
       if (record.add(prober_.count_from(sender), terms_)) doubtful.add(sender);
       if (record.is_silent()) silent.add(sender);
+      const std::vector<Symptom> symptoms = record.symptoms(max_loss);
+      if (!symptoms.empty() && symptoms.front() <= Symptom::Uneven) losing.add(sender);
     }
     from_.clear();
-    return {.doubtful = {.senders = doubtful.ranges()}, .silent = {.senders = silent.ranges()}};
+    return {.doubtful = {.senders = doubtful.ranges()},
+            .silent = {.senders = silent.ranges()},
+            .losing = {.senders = losing.ranges()}};
   }
 
   void summarize(SheetWriter& sheet) const override {
     using Side = SheetWriter::Side;
     for (const auto& entry : records_) {
-      sheet.add(Side::Incoming, entry.first, entry.second.symptoms(sheet.max_loss()),
+      sheet.add(Side::Incoming, entry.first, entry.second.symptoms(max_loss_),
                 [&] { return entry.second.detail(); });
     }
     for (const auto& entry : round_trips_) {
@@ -125,6 +131,7 @@ class Delivery final : public Examiner {
   std::map<std::uint32_t, Samples> round_trips_;
   IndexSet skipped_;
   IndexSet ignored_;
+  double max_loss_ = 0;
 
   bool multicast_ = false;
   std::vector<std::uint32_t> to_;

@@ -17,8 +17,6 @@ class SheetWriter {
   SheetWriter(const control::Summarize& terms, std::uint32_t position, std::uint32_t endpoints)
       : terms_(terms), position_(position), endpoints_(endpoints) {}
 
-  double max_loss() const { return terms_.max_loss_ppm / 1e6; }
-
   void add(Side side, std::uint32_t peer, const std::vector<Symptom>& symptoms,
            const std::function<Detail()>& detail = {}) {
     const bool incoming = side == Side::Incoming;
@@ -57,7 +55,8 @@ class Examiner {
   virtual TimePoint advance(TimePoint now) = 0;
   /// Whether waiting could still change what `end` says.
   virtual bool awaits_more() const = 0;
-  virtual control::Standing end() = 0;
+  /// `max_loss` is a share, from 0 to 1.
+  virtual control::Standing end(double max_loss) = 0;
   virtual void summarize(SheetWriter& sheet) const = 0;
 };
 

@@ -109,13 +109,15 @@ struct Peers {
 /// All have sent: what is not there within the grace time is lost.
 struct Collect {
   std::uint32_t grace_ms = 0;
-  auto fields() { return std::tie(grace_ms); }
+  std::uint32_t max_loss_ppm = 0;
+  auto fields() { return std::tie(grace_ms, max_loss_ppm); }
 };
 struct Standing {
   Carriers carriers;
   Peers doubtful;  ///< Something was wrong in this pass.
   Peers silent;    ///< Nothing has arrived in any pass of the trial.
-  auto fields() { return std::tie(carriers, doubtful, silent); }
+  Peers losing;    ///< All passes so far amount to more loss than is allowed.
+  auto fields() { return std::tie(carriers, doubtful, silent, losing); }
 };
 struct Collected {
   std::vector<Standing> standings;
@@ -125,8 +127,7 @@ struct Collected {
 struct Summarize {
   std::uint32_t reach = 0;         ///< Give the details of pairs at most this far apart in the roster,
   std::uint32_t most_failing = 0;  ///< and of this many others that fail.
-  std::uint32_t max_loss_ppm = 0;
-  auto fields() { return std::tie(reach, most_failing, max_loss_ppm); }
+  auto fields() { return std::tie(reach, most_failing); }
 };
 struct PairDetail {
   std::uint32_t peer = 0;

@@ -7,15 +7,17 @@
 namespace cm {
 namespace {
 
-// IPv4 first, since only it can join a group on RoCE v2. Under cma it must be in the wanted partition.
-Site site_on(const Port& port, const MeshOptions& options, const HostEvidence& evidence) {
+// Under cma the address must be in the wanted partition. IPv4 is best, since only it can join a group on RoCE
+// v2.
+Site site_on(const Port& port, const Rail& rail, const MeshOptions& options, const HostEvidence& evidence) {
   const auto slot =
       options.pkey.partition ? find_partition(port.pkeys, *options.pkey.partition) : options.pkey.index;
   const auto rank = [&](const LocalAddress* local) {
     const Netdev* netdev = evidence.find_netdev(local->netdev);
     const Pkey own = netdev != nullptr ? netdev->ipoib_pkey.value_or(Pkey{}) : Pkey{};
     const Pkey wanted = slot && *slot < port.pkeys.size() ? port.pkeys[*slot] : Pkey{};
-    return std::tuple(own.partition() == wanted.partition(), local->up,
+    return std::tuple(options.provider == "cma" && own.partition() == wanted.partition(),
+                      local->address == rail.address, local->up,
                       local->address.family() == Address::Family::Ipv4);
   };
   const std::vector<const LocalAddress*> addresses = addresses_on(port, evidence);
@@ -29,10 +31,12 @@ Site site_on(const Port& port, const MeshOptions& options, const HostEvidence& e
 std::vector<Site> find_sites(const MeshOptions& options, Directory& directory) {
   std::vector<Rail> rails = directory[directory.self()].rails;
   if (rails.empty()) rails.push_back({directory.own_address()});
-  const bool follows_partition = options.provider == "cma" && !options.pkey.is_default();
+  // On InfiniBand, plain verbs cannot tell the port from an address, and a partition has addresses of its
+  // own.
+  const bool needs_port = options.provider == "scm" || !options.pkey.is_default();
   const bool by_port =
       std::any_of(rails.begin(), rails.end(), [](const Rail& rail) { return !rail.address; });
-  HostEvidence evidence = by_port || follows_partition ? gather_host({}) : HostEvidence{};
+  HostEvidence evidence = by_port || needs_port ? gather_host({}) : HostEvidence{};
   // Natural order, so that mlx5_10 follows mlx5_9 on every host.
   std::sort(evidence.ports.begin(), evidence.ports.end(), [](const Port& one, const Port& other) {
     return std::tuple(one.device.size(), one.device, one.number) <
@@ -47,12 +51,11 @@ std::vector<Site> find_sites(const MeshOptions& options, Directory& directory) {
       const bool has_address = std::any_of(addresses.begin(), addresses.end(),
                                            [&](auto* local) { return local->address == rail.address; });
       // A port that was given an address is meant to work, so it counts even when it is down.
-      const bool wanted =
-          rail.address ? has_address && follows_partition && port.transport == Transport::InfiniBand
-          : rail.is_all()
-              ? !addresses.empty() || (port.state == PortState::Active && options.provider == "scm")
-              : port.device == rail.device && port.number == rail.port;
-      if (wanted && sites.size() < most_rails) sites.push_back(site_on(port, options, evidence));
+      const bool wanted = rail.address ? has_address && needs_port && port.transport == Transport::InfiniBand
+                          : rail.is_all() ? !addresses.empty() ||
+                                                (port.state == PortState::Active && options.provider == "scm")
+                                          : port.device == rail.device && port.number == rail.port;
+      if (wanted && sites.size() < most_rails) sites.push_back(site_on(port, rail, options, evidence));
     }
     // The host check will say what is wrong with it.
     if (sites.size() == before)

@@ -58,7 +58,7 @@ class Sizes final : public Examiner {
                        [&](std::uint32_t peer) { return !paths_.at(peer).is_whole(); });
   }
 
-  control::Standing end() override {
+  control::Standing end(double /*max_loss*/) override {
     prober_.read_inboxes();
     for (const std::uint32_t sender : from_) damage_[sender].add(prober_.count_from(sender), {});
     IndexSet doubtful;

@@ -114,8 +114,10 @@ test_siw() {
   expect_json leader '.coverage.tested == 6 and all(.flows[]; .kind == "rc" and .received > 0)'
 }
 
-test_small_memlock_limit() {
-  prefix=$MEMLOCK_64K mesh 0
+test_small_memlock_limits() {
+  prefix=$MEMLOCK_64K mesh 1
+  expect_findings leader 'error memlock_limit node2'
+  prefix="prlimit --memlock=1048576 $AS_NOBODY" mesh 0
   expect_json leader '(.findings | length) > 0 and all(.findings[]; .cause == "memlock_limit" and .hosts == ["node2"])'
   expect_json leader '.coverage.tested == 18'
 }

@@ -1,0 +1,101 @@
+# shellcheck shell=bash source-path=SCRIPTDIR disable=SC2154,SC2034
+# What needs no guests: the ip provider, instruction counts, and the mesh at scale.
+source "$checkout/tests/bench/figures.sh"
+source "$checkout/tests/support/namespaces.sh"
+
+programs=$CMKIT_BIN/../tests/bench
+patience=300
+
+# Each sends for 3 s; the figure is what the receiver got, over that time.
+has_joined() { in_host 2 ip maddress show dev eth0 | grep -q 239.1.1.1; }
+sockperf_rate() {
+  start receiver in_host 2 sockperf sr -i 239.1.1.1 -p 11111
+  eventually has_joined
+  run sender 0 in_host 1 sockperf tp -i 239.1.1.1 -p 11111 -m 64 -t 3 --dontwarmup
+  signal receiver INT
+  finish receiver any
+  figure=$(awk -v seconds="$(awk '/Total of .* messages sent in/ { print $(NF - 1) }' sender.out)" \
+    '/messages received and handled/ { print $3 / seconds }' receiver.out)
+}
+iperf_rate() {
+  start receiver in_host 2 iperf -s -u -B 239.1.1.1%eth0 -l 64 -e
+  eventually has_joined
+  run sender 0 in_host 1 iperf -c 239.1.1.1 -u -l 64 -b 20000000pps -t 3 -T 1
+  sleep 0.5
+  signal receiver TERM
+  finish receiver any
+  figure=$(grep -Eom 1 '[0-9]+/ *[0-9]+ +\(' receiver.out | awk -F '[/ (]+' '{ print ($2 - $1) / 3 }')
+}
+our_rate() {
+  local mckey=(mckey -P ip -m 239.1.1.1 -S 64 --max-loss 100 --json)
+  start receiver in_host 2 "${mckey[@]}" -b 198.18.0.2
+  await receiver joined
+  run sender 0 in_host 1 "${mckey[@]}" -b 198.18.0.1 -s --settle 0 --duration 3
+  finish receiver
+  figure=$(json receiver '.flows[0].received / 3')
+}
+our_unsegmented_rate() {
+  ip link set sw gso_max_segs 1
+  in_host 1 ip link set eth0 gso_max_segs 1
+  our_rate
+  in_host 1 ip link set eth0 gso_max_segs 65535
+  ip link set sw gso_max_segs 65535
+}
+
+bench_ip() {
+  make_hosts 2
+  in_host 1 ip route add 224.0.0.0/4 dev eth0
+  in_host 2 ip route add 224.0.0.0/4 dev eth0
+  measure sockperf_rate iperf_rate our_rate our_unsegmented_rate
+  paste {sockperf,iperf}_rate.figures | awk '{ print ($1 > $2 ? $1 : $2) }' >faster.figures
+  show 'sockperf, messages/s' sockperf_rate
+  show 'iperf 2, messages/s' iperf_rate
+  show 'mckey -P ip, messages/s' our_rate faster
+  show 'the same, cut into frames before the link' our_unsegmented_rate faster
+}
+
+# count_instructions MESSAGES THREAD: prints all that the pump executes outside the double, and the part of it
+# that is in the allocator.
+count_instructions() {
+  local call options=(--tool=callgrind --separate-threads=yes --toggle-collect='cm::Pump::run()')
+  for call in post_send post_recv poll_cq req_notify_cq; do options+=("--toggle-collect=verbs_double::*::$call(*"); done
+  [[ -e counts$1-01 ]] || run callgrind 0 valgrind "${options[@]}" --callgrind-out-file="counts$1" "$programs/bench_datapath" "$1"
+  callgrind_annotate --threshold=100 "counts$1-0$2" | tr -d , |
+    awk '/PROGRAM TOTALS/ { all = $1 } /malloc|operator new/ { allocating += $1 } END { print all, allocating + 0 }'
+}
+
+# The difference between two runs leaves out what is done once.
+bench_instructions() {
+  local thread few many roles=('' send receive)
+  for thread in 1 2; do
+    count_instructions 8000 $thread >few
+    count_instructions 24000 $thread >many
+    paste few many | awk -v role="${roles[thread]}" '{
+      printf "%-46s %.1f, of which %g in the allocator\n", "instructions to " role " a message", ($3 - $1) / 16000, ($4 - $2) / 16000 }'
+  done
+}
+
+cut_off_mesh() {
+  local i began=$EPOCHREALTIME mesh=(fabcheck mesh -P ip --hosts '198.18.0.[1-128]' --only 'ud,multicast' --json)
+  for ((i = 2; i <= 128; i++)); do start "member$i" in_host $i "${mesh[@]}"; done
+  run leader 1 in_host 1 "${mesh[@]}"
+  figure=$(awk "BEGIN { print $EPOCHREALTIME - $began }")
+  for ((i = 2; i <= 128; i++)); do finish "member$i" 1; done
+  expect_findings leader 'error multicast_blocked 198.18.0.77'
+}
+
+diagnosis() {
+  run diagnosis 0 /usr/bin/time -f '%e %M' "$programs/bench_diagnosis"
+  expect_equal "$(cut -d : -f 1 diagnosis.out | tail -n +2 | xargs)" 'rdma_blocked path_mtu loss reordering'
+  read -r figure kibibytes <diagnosis.err
+  echo $((kibibytes / 1024)) >>diagnosis_memory.figures
+}
+
+bench_scale() {
+  make_hosts 128
+  switch_does 'oifname p77 ip daddr 224.0.0.0/4 drop'
+  measure cut_off_mesh diagnosis
+  show 'mesh of 128 namespaces, one cut off, seconds' cut_off_mesh
+  show 'diagnosis and reports, 4,096 endpoints, seconds' diagnosis
+  show 'the same, peak resident MiB' diagnosis_memory
+}
