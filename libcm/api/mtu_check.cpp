@@ -16,14 +16,14 @@ namespace {
 
 MeshOptions mesh_options_of(const MtuOptions& options) {
   require_option(options.port > 0, "port", "from 1 to 65535");
-  require_option(options.run_id.size() <= 256, "run_id", "at most 256 bytes long");
+
   require_option(options.expected_mtu.value_or(1) > 0 && options.expected_mtu.value_or(1) <= 65535,
                  "expected_mtu", "from 1 to 65535");
   MeshOptions mesh;
   mesh.hosts = read_hosts(options.hosts);
   mesh.self = options.self;
   mesh.port = options.port;
-  mesh.run_id = printable(options.run_id);
+  mesh.run_id = options.run_id;
   mesh.provider = provider_name(options.provider);
   mesh.only = {Check::Mtu};
   mesh.pkey = checked_partition(options.partition);

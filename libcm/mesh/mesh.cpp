@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/text.hpp"
 #include "mesh/conductor.hpp"
 #include "mesh/result.hpp"
 #include "run/explain.hpp"
@@ -95,6 +96,8 @@ void check_mesh_options(const MeshOptions& options) {
           "Give a group such as 239.1.1.1.");
   require(options.provider != "ip" || options.pkey.is_default(), "The ip provider has no pkeys.",
           "Leave out the pkey, or use another provider.");
+  require(options.run_id.size() <= 256 && options.run_id == printable(options.run_id),
+          "A run id is printable text of at most 256 bytes.", "Choose a shorter or plainer one.");
   if (!options.leader.empty()) position_of(options.hosts, options.leader, "--leader");
 }
 

@@ -25,14 +25,7 @@ const Message* Inflow::take_in_order(const Message* const begin, const Message* 
   Step& step = *current_;
   expected_.sequence = step.window.next();
   if (step.total) end = begin + std::min<std::uint64_t>(end - begin, *step.total - expected_.sequence);
-  const std::uint32_t size = step.size;
-  const std::uint64_t first = wire::first_word(expected_);
-  std::uint64_t second = wire::second_word(expected_);
-  const Message* message = begin;
-  for (; message != end && message->size == size && is_message(message->data, size, first, second);
-       ++message) {
-    second += wire::next_sequence;
-  }
+  const Message* message = skip_in_order(begin, end, step.size, expected_);
   if (message == begin) return begin;
   step.window.advance(message - begin);
   note_heard(step, now);

@@ -12,7 +12,7 @@ class Inflow {
   /// `first` is the first header heard. The receiver has been listening since `joined`.
   Inflow(const Origin& origin, const Header& first, TimePoint joined);
 
-  /// Takes messages for as long as they are the next ones, intact. This is the datapath's inner loop.
+  /// Takes messages for as long as they are the next ones, intact.
   const Message* take_in_order(const Message* message, const Message* end, TimePoint now);
   /// Any data with a sound header. False for a duplicate, which is no sign that the sender is alive.
   bool take(const Packet& packet, std::uint32_t size, std::uint32_t largest, Channel& channel, TimePoint now);

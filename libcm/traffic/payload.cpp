@@ -5,6 +5,75 @@ namespace {
 
 constexpr Duration stamp_unit = 16ns;
 
+constexpr std::uint32_t block = 32;
+
+// These two take one block or more, and no part of one. That is the usual case, and much the cheapest.
+inline void fill_blocks(std::byte* to, std::uint32_t size, std::uint64_t word) {
+  std::byte* const end = to + size;
+  do {
+#pragma GCC unroll 4
+    for (std::uint32_t at = 0; at < block; at += 8) store(to + at, word += wire::pattern_step);
+  } while ((to += block) != end);
+}
+
+inline bool holds_blocks(const std::byte* from, std::uint32_t size, std::uint64_t word) {
+  const std::byte* const end = from + size;
+  do {
+#pragma GCC unroll 4
+    for (std::uint32_t at = 0; at < block; at += 8) {
+      if (load<std::uint64_t>(from + at) != (word += wire::pattern_step)) return false;
+    }
+  } while ((from += block) != end);
+  return true;
+}
+
+bool is_whole_blocks(std::uint32_t size) {
+  return size > header_size && size % block == 0;
+}
+
+constexpr std::uint64_t last_word(std::uint64_t seed, std::uint32_t stamp) {
+  return (seed & 0xffffffff00000000) | stamp;
+}
+
+template <auto Fill>
+void write_run(std::byte* to, const std::byte* end, std::size_t stride, std::uint32_t size,
+               const Header& header) {
+  const std::uint64_t first = wire::first_word(header);
+  const std::uint64_t extent = header.extent;
+  const std::uint32_t stamp = header.stamp;
+  const std::uint64_t shared = wire::shared_mix(first, extent, stamp, size);
+  for (std::uint64_t second = wire::second_word(header); to != end;
+       to += stride, second += wire::next_sequence) {
+    const std::uint64_t seed = wire::seed_of(shared, second);
+    store(to, first);
+    store(to + 8, second);
+    store(to + 16, extent);
+    store(to + 24, last_word(seed, stamp));
+    Fill(to + header_size, size - header_size, seed);
+  }
+}
+
+// The messages that were written together with the first: they share its size, extent and stamp.
+template <auto Holds>
+const Message* skip_run(const Message* message, const Message* end, std::uint64_t first,
+                        std::uint64_t second) {
+  const std::uint32_t size = message->size;
+  const auto extent = load<std::uint64_t>(message->data + 16);
+  const auto stamp = load<std::uint32_t>(message->data + 24);
+  const std::uint64_t shared = wire::shared_mix(first, extent, stamp, size);
+  for (; message != end && message->size == size; ++message, second += wire::next_sequence) {
+    const std::byte* data = message->data;
+    const std::uint64_t seed = wire::seed_of(shared, second);
+    if (load<std::uint64_t>(data) != first || load<std::uint64_t>(data + 8) != second ||
+        load<std::uint64_t>(data + 16) != extent ||
+        load<std::uint64_t>(data + 24) != last_word(seed, stamp) ||
+        !Holds(data + header_size, size - header_size, seed)) {
+      break;
+    }
+  }
+  return message;
+}
+
 std::uint64_t digest_of(const Body& body) {
   std::uint64_t digest = 0;
   for (const std::uint64_t word : body) digest = std::rotl(wire::seed_of(digest, word), 29);
@@ -63,16 +132,20 @@ std::uint64_t wire::second_word(const Header& header) {
   return header.sequence << 8 | std::uint64_t{header.last_step} << 4 | header.step;
 }
 
-void wire::fill_tail(std::byte* to, std::uint32_t size, std::uint64_t word) {
-  std::byte block[32];
-  fill_pattern(block, sizeof block, word);
-  std::memcpy(to, block, size);
+void fill_pattern(std::byte* to, std::uint32_t size, std::uint64_t seed) {
+  const std::uint32_t whole = size / block * block;
+  if (whole > 0) fill_blocks(to, whole, seed);
+  std::byte last[block];
+  fill_blocks(last, block, seed + whole / 8 * wire::pattern_step);
+  std::memcpy(to + whole, last, size - whole);
 }
 
-bool wire::tail_holds(const std::byte* from, std::uint32_t size, std::uint64_t word) {
-  std::byte block[32];
-  fill_pattern(block, sizeof block, word);
-  return std::memcmp(from, block, size) == 0;
+bool holds_pattern(const std::byte* from, std::uint32_t size, std::uint64_t seed) {
+  const std::uint32_t whole = size / block * block;
+  std::byte last[block];
+  fill_blocks(last, block, seed + whole / 8 * wire::pattern_step);
+  return (whole == 0 || holds_blocks(from, whole, seed)) &&
+         std::memcmp(from + whole, last, size - whole) == 0;
 }
 
 void write_messages(std::byte* to, std::size_t stride, std::uint32_t count, std::uint32_t size,
@@ -80,22 +153,25 @@ void write_messages(std::byte* to, std::size_t stride, std::uint32_t count, std:
   std::byte* const end = to + count * stride;
   if (size < header_size) {
     for (; to != end; to += stride) std::memset(to, 0, size);
-    return;
+  } else if (is_whole_blocks(size)) {
+    write_run<fill_blocks>(to, end, stride, size, header);
+  } else {
+    write_run<fill_pattern>(to, end, stride, size, header);
   }
-  const std::uint64_t first = wire::first_word(header);
-  const std::uint64_t extent = header.extent;
-  const std::uint32_t stamp = header.stamp;
-  const std::uint64_t shared = wire::shared_mix(first, extent, stamp, size);
-  for (std::uint64_t second = wire::second_word(header); to != end;
-       to += stride, second += wire::next_sequence) {
-    const std::uint64_t seed = wire::seed_of(shared, second);
-    store(to, first);
-    store(to + 8, second);
-    store(to + 16, extent);
-    store(to + 24, stamp);
-    store(to + 28, static_cast<std::uint32_t>(seed >> 32));
-    fill_pattern(to + header_size, size - header_size, seed);
+}
+
+const Message* skip_in_order(const Message* message, const Message* end, std::uint32_t size,
+                             const Header& expected) {
+  const auto skip = is_whole_blocks(size) ? skip_run<holds_blocks> : skip_run<holds_pattern>;
+  const std::uint64_t first = wire::first_word(expected);
+  std::uint64_t second = wire::second_word(expected);
+  while (message != end && message->size == size) {
+    const Message* next = skip(message, end, first, second);
+    if (next == message) break;
+    second += (next - message) * wire::next_sequence;
+    message = next;
   }
+  return message;
 }
 
 void write_with_body(std::byte* to, Header header, const Body& body) {

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "core/bytes.hpp"
-#include "core/time.hpp"
+#include "node/channel.hpp"
 
 namespace cm {
 
@@ -79,42 +79,20 @@ constexpr std::uint64_t seed_of(std::uint64_t shared, std::uint64_t second) {
   return (shared + second) * 0xff51afd7ed558ccd;
 }
 
-void fill_tail(std::byte* to, std::uint32_t size, std::uint64_t word);
-bool tail_holds(const std::byte* from, std::uint32_t size, std::uint64_t word);
-
 }  // namespace wire
 
-inline void fill_pattern(std::byte* to, std::uint32_t size, std::uint64_t word) {
-  for (std::byte* const end = to + (size & ~31U); to != end; to += 32) {
-#pragma GCC unroll 4
-    for (int at = 0; at < 32; at += 8) store(to + at, word += wire::pattern_step);
-  }
-  if (size % 32 != 0) wire::fill_tail(to, size % 32, word);
-}
-
-inline bool holds_pattern(const std::byte* from, std::uint32_t size, std::uint64_t word) {
-  std::uint64_t differences = 0;
-  for (const std::byte* const end = from + (size & ~31U); from != end; from += 32) {
-#pragma GCC unroll 4
-    for (int at = 0; at < 32; at += 8)
-      differences |= load<std::uint64_t>(from + at) ^ (word += wire::pattern_step);
-  }
-  return differences == 0 && (size % 32 == 0 || wire::tail_holds(from, size % 32, word));
-}
+void fill_pattern(std::byte* to, std::uint32_t size, std::uint64_t seed);
+bool holds_pattern(const std::byte* from, std::uint32_t size, std::uint64_t seed);
 
 /// Writes `count` messages of `size` bytes, numbered from `header.sequence`. One too short for a header is
 /// zeros.
 void write_messages(std::byte* to, std::size_t stride, std::uint32_t count, std::uint32_t size,
                     const Header& header);
 
-/// Whether this is, undamaged, the message whose header starts with these two words.
-inline bool is_message(const std::byte* data, std::uint32_t size, std::uint64_t first, std::uint64_t second) {
-  if (load<std::uint64_t>(data) != first || load<std::uint64_t>(data + 8) != second) return false;
-  const std::uint64_t seed = wire::seed_of(
-      wire::shared_mix(first, load<std::uint64_t>(data + 16), load<std::uint32_t>(data + 24), size), second);
-  return load<std::uint32_t>(data + 28) == seed >> 32 &&
-         holds_pattern(data + header_size, size - header_size, seed);
-}
+/// Skips the messages of `size` bytes that are undamaged and numbered on from `expected`, whatever their
+/// extent and stamp. With `write_messages`, this is the datapath's inner loop.
+const Message* skip_in_order(const Message* message, const Message* end, std::uint32_t size,
+                             const Header& expected);
 
 /// What `End` and `Report` carry in place of the pattern.
 using Body = std::array<std::uint64_t, most_steps>;

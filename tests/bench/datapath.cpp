@@ -15,6 +15,7 @@ int main(int argc, char** argv) {
     TestOptions options{
         .node = {.role = role, .source = Address::parse(source), .groups = {*Address::parse("239.1.1.1")}},
         .traffic = {.size = 64, .count = parse_unsigned(argv[1]).value(), .wait = 0s, .timeout = 600s},
+        .receive_depth = 32000,
         .settle = 0s};
     return run_multicast(loop, options, observer).verdict == Verdict::Pass;
   };

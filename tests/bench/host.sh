@@ -58,7 +58,9 @@ bench_ip() {
 # that is in the allocator.
 count_instructions() {
   local call options=(--tool=callgrind --separate-threads=yes --toggle-collect='cm::Pump::run()')
-  for call in post_send post_recv poll_cq req_notify_cq; do options+=("--toggle-collect=verbs_double::*::$call(*"); done
+  for call in post_send post_recv poll_cq req_notify_cq; do
+    options+=("--toggle-collect=verbs_double::(anonymous namespace)::$call(*")
+  done
   [[ -e counts$1-01 ]] || run callgrind 0 valgrind "${options[@]}" --callgrind-out-file="counts$1" "$programs/bench_datapath" "$1"
   callgrind_annotate --threshold=100 "counts$1-0$2" | tr -d , |
     awk '/PROGRAM TOTALS/ { all = $1 } /malloc|operator new/ { allocating += $1 } END { print all, allocating + 0 }'

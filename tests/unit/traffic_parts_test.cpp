@@ -27,8 +27,8 @@ Packet read(const Bytes& bytes) {
 }
 
 bool passes_inner_loop(const Bytes& bytes) {
-  return is_message(bytes.data(), static_cast<std::uint32_t>(bytes.size()), wire::first_word(sample),
-                    wire::second_word(sample));
+  const Message message{bytes.data(), static_cast<std::uint32_t>(bytes.size())};
+  return skip_in_order(&message, &message + 1, message.size, sample) != &message;
 }
 
 Bytes report_with(const Body& body) {

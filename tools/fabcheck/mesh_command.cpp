@@ -131,10 +131,6 @@ class MeshCommand : public Subcommand {
     if (hosts_.empty()) hosts_ = environment("SLURM_STEP_NODELIST");
     if (hosts_.empty()) hosts_ = environment("SLURM_JOB_NODELIST");
     if (hosts_.empty() && hosts_text_.empty()) throw UsageError("--hosts is required outside a Slurm job.");
-    constexpr std::size_t longest_run_id = 256;
-    if (options_.run_id.size() > longest_run_id)
-      throw UsageError(fmt::format("--run-id has at most {} bytes.", longest_run_id));
-    options_.run_id = cm::printable(options_.run_id);
     options_.hosts =
         hosts_text_.empty() ? cm::read_hosts(hosts_) : cm::parse_host_file(hosts_text_, "--hosts-text");
     const std::vector<cm::Rail> rails = rails_.empty() ? std::vector<cm::Rail>() : cm::parse_rails(rails_);
