@@ -53,6 +53,15 @@ class Failure : public std::exception {
 /// Throws `call_failed` unless `result` is 0. Takes both conventions: an errno, or -1 with errno set.
 void check_call(int result, std::string_view call);
 
+/// Null unless the finding has a fact of that name and type.
+template <class Value>
+const Value* evidence_of(const Finding& finding, std::string_view name) {
+  for (const Evidence& fact : finding.evidence) {
+    if (fact.name == name) return std::get_if<Value>(&fact.value);
+  }
+  return nullptr;
+}
+
 /// The first finding that fails a run, or null.
 const Finding* first_error(std::span<const Finding> findings);
 

@@ -43,4 +43,18 @@ std::string Port::describe_gids() const {
   return entries.empty() ? "empty" : list_of(entries, 16);
 }
 
+Finding inactive_port(const std::string& port_name, PortState state) {
+  const std::string state_name(name_of(state));
+  if (state == PortState::Down) {
+    return error(cause::port_down, fmt::format("{} is DOWN.", port_name),
+                 "Check its cable and its switch port, and see that it is enabled.")
+        .with("port_state", state_name);
+  }
+  return error(cause::no_subnet_manager,
+               fmt::format("{} has a link, but is in state {}: no subnet manager has made it active.",
+                           port_name, state_name),
+               "Start opensm on one host of the subnet, or enable the manager in a switch.")
+      .with("port_state", state_name);
+}
+
 }  // namespace cm

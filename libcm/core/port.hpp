@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/address.hpp"
+#include "core/failure.hpp"
 #include "core/pkey.hpp"
 
 namespace cm {
@@ -78,5 +79,8 @@ struct Port {
   /// The filled slots, as "[0] fe80::1 (RoCE v2, eth0), [3] ...".
   std::string describe_gids() const;
 };
+
+/// The finding for a port that is not active.
+Finding inactive_port(const std::string& port_name, PortState state);
 
 }  // namespace cm

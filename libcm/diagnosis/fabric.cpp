@@ -13,11 +13,6 @@
 namespace cm {
 namespace {
 
-std::string traffic_name(const Trial& trial) {
-  constexpr const char* names[] = {"plain UDP", "unicast", "multicast", "RC"};
-  return trial.tos != 0 ? fmt::format("TOS {}", trial.tos) : names[static_cast<int>(trial.carrier)];
-}
-
 class Diagnosis {
  public:
   explicit Diagnosis(const Survey& survey)
@@ -105,7 +100,7 @@ class Diagnosis {
         }
       }
       if (showing.examples.empty()) continue;
-      if (!trial.sizes || names.empty()) names.push_back(traffic_name(trial));
+      names.push_back(name_of(trial));
       for (const Detail* detail : details_of(showing, result)) {
         sum.count += (detail->flow.*count).value_or(0);
         sum.sent += detail->flow.sent.value_or(0);
@@ -311,6 +306,12 @@ class Diagnosis {
 };
 
 }  // namespace
+
+std::string name_of(const Trial& trial) {
+  constexpr const char* names[] = {"plain UDP", "unicast", "multicast", "RC"};
+  if (trial.sizes) return "large datagrams";
+  return trial.tos != 0 ? fmt::format("TOS {}", trial.tos) : names[static_cast<int>(trial.carrier)];
+}
 
 Findings diagnose_fabric(const Survey& survey) {
   return Diagnosis(survey).run();

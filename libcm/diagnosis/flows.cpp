@@ -69,7 +69,9 @@ Finding loss_finding(const Affected& lossy, double max_loss) {
   const char* fix =
       "Read the error and discard counters of the ports on the path; `fabcheck mesh` shows where.";
   if (overrun > lost / 2) {
-    fix = "The receiver fell behind: raise its --rx-depth (and its memlock limit), or lower --rate.";
+    fix =
+        "The receiver fell behind: raise its --rx-depth (and its memlock limit, or under ip "
+        "net.core.rmem_max), or lower --rate.";
   } else if (in_outages > lost / 2) {
     fix = "Most were lost while nothing arrived at all: find what happened at the time of each outage.";
   } else if (!lossy->received) {

@@ -16,14 +16,6 @@ bool is_any_of(std::string_view cause, std::initializer_list<std::string_view> c
   return std::find(causes.begin(), causes.end(), cause) != causes.end();
 }
 
-template <class Value>
-const Value* evidence_of(const Finding& finding, std::string_view name) {
-  for (const Evidence& fact : finding.evidence) {
-    if (fact.name == name) return std::get_if<Value>(&fact.value);
-  }
-  return nullptr;
-}
-
 // Pinning memory fails with ENOMEM over the limit, and with EPERM when the limit is zero.
 bool failed_to_pin_memory(const Finding& failure) {
   const auto* call = evidence_of<std::string>(failure, "call");

@@ -4,7 +4,6 @@
 
 #include "core/text.hpp"
 #include "diagnosis/host_subject.hpp"
-#include "diagnosis/subnet.hpp"
 
 namespace cm {
 

@@ -6,9 +6,6 @@
 
 namespace cm {
 
-/// `port_down`, or `no_subnet_manager` for a link that is up and was never configured.
-Finding inactive_port(const std::string& port_name, PortState state);
-
 /// A query that the question depends on and that failed gives the error `subnet_query_failed`, never a
 /// verdict on what it asked about.
 Findings diagnose_subnet(const SubnetQuestion& question, const SubnetEvidence& evidence);

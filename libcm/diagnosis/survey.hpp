@@ -23,6 +23,9 @@ struct Trial {
   auto operator<=>(const Trial&) const = default;
 };
 
+/// As "unicast" or "TOS 104".
+std::string name_of(const Trial& trial);
+
 /// The kinds of loss come first. Each was seen in more than one pass, but for damage and for loss during a
 /// soak.
 enum class Symptom : std::uint8_t {

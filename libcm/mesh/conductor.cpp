@@ -12,7 +12,7 @@ constexpr Duration first_grace = 300ms;
 constexpr Duration confirming_grace = 700ms;
 // A host that has died is noticed far sooner, by its heartbeat.
 constexpr Duration round_limit = 60s;
-constexpr std::uint64_t most_flows_listed = 50'000;
+constexpr std::uint64_t most_pairs_detailed = 50'000;
 constexpr std::size_t most_findings_a_host = 256;
 
 std::uint32_t most_peers(const PairSet& pairs) {
@@ -45,12 +45,6 @@ PairSet widened(const PairSet& doubtful, const PairSet& pairs) {
     if (count == 0 || 16 * count < partners.from(index).size()) others.add(index);
   }
   return (pairs - pairs.among(others)) | doubtful;
-}
-
-std::string trial_name(const Trial& trial) {
-  constexpr const char* names[] = {"plain UDP", "datagrams", "multicast", "RC"};
-  if (trial.sizes) return "path MTU";
-  return trial.tos != 0 ? fmt::format("TOS {}", trial.tos) : names[static_cast<int>(trial.carrier)];
 }
 
 void add_pairs(PairSet& pairs, std::uint32_t endpoint, const control::Peers& peers) {
@@ -134,7 +128,7 @@ Conductor::Doubts Conductor::examine(const Trial& trial, const PairSet& pairs) {
   const bool is_control = trial.carrier == Carrier::Udp && !able(Carrier::Datagram).empty();
   const std::uint32_t count =
       share_of(first_budget, load_of(trial, pairs), 4, is_control ? 8 : std::max(128U, 4 * options_.flows));
-  progress_(fmt::format("{}: {} pairs", trial_name(trial), pairs.size()));
+  progress_(fmt::format("{}: {} pairs", name_of(trial), pairs.size()));
   Doubts doubts = run_pass(trial, pairs, count, first_grace);
   if (!is_control) return confirm(trial, pairs, std::move(doubts));
   // All that matters of the control is whether anything arrives.
@@ -146,7 +140,7 @@ Conductor::Doubts Conductor::confirm(const Trial& trial, const PairSet& pairs, D
   const auto probe_again = [&](const PairSet& wanted) {
     const PairSet again = wanted.among(able(trial.carrier));
     if (again.empty()) return Doubts(again.endpoints());
-    progress_(fmt::format("{}: {} pairs again", trial_name(trial), again.size()));
+    progress_(fmt::format("{}: {} pairs again", name_of(trial), again.size()));
     const std::uint32_t most = std::clamp(16 * options_.flows, 256U, most_probes_a_pair);
     return run_pass(trial, again, share_of(confirming_budget, load_of(trial, again), 16, most),
                     confirming_grace);
@@ -229,9 +223,9 @@ void Conductor::summarize(Survey& survey) {
     if (trial.carrier != Carrier::Udp && !trial.sizes) flows += pairs.size();
   }
   const auto each =
-      static_cast<std::uint32_t>(most_flows_listed / size / std::max<std::size_t>(probed_.size(), 1));
+      static_cast<std::uint32_t>(most_pairs_detailed / size / std::max<std::size_t>(probed_.size(), 1));
   const control::Message request =
-      control::Summarize{flows <= most_flows_listed ? size : std::max(each, 1U), std::max(each, 4U)};
+      control::Summarize{flows <= most_pairs_detailed ? size : std::max(each, 1U), std::max(each, 4U)};
   assembly_.ask<control::Summary>(request, round_limit, [&](std::uint32_t host, control::Summary& answer) {
     for (control::Sheet& sheet : answer.sheets) {
       const auto result = survey.trials.find(sheet.trial);

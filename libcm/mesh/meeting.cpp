@@ -18,6 +18,8 @@ constexpr std::size_t most_strangers = 256;
 // FNV-1a, since it must come out the same on every host and in every release.
 std::uint64_t digest_of(const MeshOptions& options) {
   std::string text = options.provider + '\n' + (options.group ? options.group->text() : "");
+  for (const std::uint8_t tos : options.classes) text += tos != 0 ? fmt::format(" {}", tos) : "";
+  for (const Check check : {Check::Rc, Check::Multicast}) text += options.wants(check) ? '+' : '-';
   for (const Host& host : options.hosts) text += '\n' + lower_case(host.name);
   std::uint64_t digest = 0xcbf29ce484222325;
   for (const char letter : text) digest = (digest ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
@@ -84,7 +86,8 @@ class Reception {
   control::Welcome judge(const control::Join& join, std::optional<std::uint32_t> host, const Address& from) {
     if (join.run_id != options_.run_id) return {"the leader is in another run (--run-id)", true};
     if (join.protocol != control::version) return {"it speaks another version of the control protocol"};
-    if (!host || join.digest != digest_) return {"its host list, provider or group is not the leader's"};
+    if (!host || join.digest != digest_)
+      return {"its host list, provider, group, --tos or --only is not the leader's"};
     if (!directory_.lists(*host, from)) {
       return {fmt::format("it calls from {}, which is not its address on the leader's list", from.text())};
     }

@@ -11,6 +11,7 @@
 namespace cm {
 namespace {
 
+// Room for the details that the leader asks for, and some failing pairs beyond them.
 constexpr std::size_t most_flows_listed = 60'000;
 
 // The trials that the user asked for. The others are controls.

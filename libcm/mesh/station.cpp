@@ -92,7 +92,10 @@ void Station::open(Carrier carrier, const std::string& provider, NodeConfig inbo
   };
   try {
     nodes.inbox = add(inbox);
-    while (nodes.outlets.size() < outlets) nodes.outlets.push_back(add(outlet));
+    for (std::uint32_t flow = 1; flow <= outlets; ++flow) {
+      outlet.path.flow_label = flow;
+      nodes.outlets.push_back(add(outlet));
+    }
   } catch (const Failure& failure) {
     if (failure.finding().cause != cause::unsupported) throw;
     Finding finding = failure.finding();

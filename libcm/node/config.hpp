@@ -50,6 +50,7 @@ struct PathOptions {
   std::optional<std::uint8_t> tos;
   std::optional<std::uint8_t> sl;
   std::optional<std::uint8_t> hop_limit;
+  std::optional<std::uint32_t> flow_label;  ///< Some adapters make the UDP source port from it.
 };
 
 /// Hardware features that rc_pingpong's flags ask for.

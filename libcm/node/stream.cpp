@@ -13,6 +13,10 @@ namespace cm {
 namespace {
 
 using asio::ip::tcp;
+using SegmentSize = asio::detail::socket_option::integer<IPPROTO_TCP, TCP_MAXSEG>;
+
+// The caller's limit holds in both directions. So a port that drops large frames is reported, not hung on.
+constexpr int safe_segment_size = 1200;
 
 tcp::endpoint endpoint_of(const Address& address, std::uint16_t port) {
   const sockaddr_storage storage = address.to_sockaddr(port);
@@ -80,6 +84,7 @@ void Stream::connect(const std::optional<Address>& source, const Address& peer, 
   const tcp::endpoint remote = endpoint_of(peer, port);
   std::error_code problem;
   state_->socket.open(remote.protocol(), problem);
+  if (!problem) state_->socket.set_option(SegmentSize(safe_segment_size), problem);
   if (!problem && source) state_->socket.bind(endpoint_of(*source, 0), problem);
   auto finish = state_->lifetime.guard([this, done = std::move(done)](const std::error_code& result) {
     if (!result) state_->note_connected();

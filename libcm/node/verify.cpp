@@ -165,7 +165,7 @@ Findings compare_mtus(const Plan& own, const PathFacts& facts) {
 void verify_port(const NodeConfig& config, const Port& port) {
   verify_abilities(config, port);
   verify_groups(config, port);
-  if (port.state != PortState::Active) fail(port_is_down(port));
+  if (port.state != PortState::Active) fail(inactive_port(port.name(), port.state));
   // Index 0 is the default, and so is right for a transport with no table too.
   if (config.pkey.partition || config.pkey.index.value_or(0) != 0)
     choose_pkey(port.pkeys, config.pkey, port.name());
@@ -229,17 +229,6 @@ std::uint32_t agreed_mtu(const Plan& plan, const Port& port, const std::optional
     if (is_rdma_mtu(bound)) mtu = std::min(mtu, bound);
   }
   return mtu;
-}
-
-Finding port_is_down(const Port& port) {
-  if (port.transport == Transport::InfiniBand && port.state != PortState::Down) {
-    return error(cause::no_subnet_manager,
-                 fmt::format("{} has a link but is {}: no subnet manager has set it up.", port.name(),
-                             name_of(port.state)),
-                 "Start opensm, or the switch's subnet manager.");
-  }
-  return error(cause::port_down, fmt::format("{} is down.", port.name()),
-               "Check the cable and the switch port, and that the interface is up.");
 }
 
 }  // namespace cm

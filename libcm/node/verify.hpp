@@ -21,6 +21,4 @@ Finding explain_rejection(const NodeConfig& config, const PathFacts& facts);
 /// The RC path MTU that both ends arrive at.
 std::uint32_t agreed_mtu(const Plan& plan, const Port& port, const std::optional<Hello>& peer);
 
-Finding port_is_down(const Port& port);
-
 }  // namespace cm

@@ -71,7 +71,7 @@ class IpLink final : public Link {
 
   void repair_queue() override {
     const Port port = port_of_interface(interface_with(interface_->address));
-    if (port.state != PortState::Active) fail(port_is_down(port));
+    if (port.state != PortState::Active) fail(inactive_port(port.name(), port.state));
     channel_->discard_work();
     report_done();
   }
@@ -133,6 +133,10 @@ void refuse_what_udp_lacks(const NodeConfig& config) {
   if (is_connected(config.role)) {
     fail(error(cause::unsupported, "The ip provider carries multicast and datagrams, not RC.",
                "Use `--provider scm` or `--provider cma`."));
+  }
+  if (!config.pkey.is_default() || config.path.sl) {
+    fail(error(cause::unsupported, "The ip provider has no pkeys and no service levels.",
+               "Leave the option out, or use another provider."));
   }
   const auto is_gid = [](const Address& address) { return address.family() == Address::Family::InfiniBand; };
   if (is_gid(config.peer) || is_gid(config.source.value_or(Address())) ||

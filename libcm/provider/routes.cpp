@@ -33,6 +33,7 @@ ibv_ah_attr PathSource::with_options(ibv_ah_attr path) const {
   path.sl = options.sl.value_or(path.sl);
   path.grh.traffic_class = options.tos.value_or(path.grh.traffic_class);
   path.grh.hop_limit = options.hop_limit.value_or(path.grh.hop_limit);
+  path.grh.flow_label = options.flow_label.value_or(path.grh.flow_label);
   return path;
 }
 

@@ -193,7 +193,7 @@ Finding no_route_to(const Address& destination, const NodeConfig& config) {
 
 Finding not_a_local_address(const Address& address) {
   return error(cause::bad_argument, fmt::format("{} is not an address of this host.", address.text()),
-               "Give -b an address that `ip address` lists.");
+               "Use a local address that `ip address` lists.");
 }
 
 Finding device_was_removed(const std::string& device) {

@@ -16,11 +16,11 @@ inline constexpr unsigned json_schema = 1;
 
 /// What was not measured is left out. A run always has `endpoints`, `flows` and `findings`.
 Json json_of(const RunResult& run);
-Json json_of(std::span<const Finding> findings);
+
 Json json_of(const Finding& finding);
 Json json_of(const Endpoint& endpoint);
 Json json_of(const Flow& flow);
-Json json_of(const RoundTrips& round_trips);
+
 Json json_of(const Changes& changes);
 
 /// A line for each field, and for each object of a list. Invalid UTF-8 becomes U+FFFD.
@@ -37,6 +37,5 @@ RunResult run_from_json(const Json& value);
 Finding finding_from_json(const Json& value);
 Endpoint endpoint_from_json(const Json& value);
 Flow flow_from_json(const Json& value);
-RoundTrips round_trips_from_json(const Json& value);
 
 }  // namespace cm

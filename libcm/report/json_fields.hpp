@@ -35,7 +35,7 @@ void each_field(RecordOf<Flow> auto& flow, auto& field) {
   field("group", flow.group);
   field("pkey", flow.pkey);
   field("tos", flow.tos);
-  field("flow_label", flow.flow_label);
+  field("qp", flow.qp);
   field("size", flow.size);
   field("sent", flow.sent);
   field("received", flow.received);

@@ -242,8 +242,4 @@ Flow flow_from_json(const Json& value) {
   return read_record<Flow>(value);
 }
 
-RoundTrips round_trips_from_json(const Json& value) {
-  return read_record<RoundTrips>(value);
-}
-
 }  // namespace cm

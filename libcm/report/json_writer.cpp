@@ -102,10 +102,6 @@ Json json_of(const RunResult& run) {
   return Writer::write(run);
 }
 
-Json json_of(std::span<const Finding> findings) {
-  return Writer::write(Findings(findings.begin(), findings.end()));
-}
-
 Json json_of(const Finding& finding) {
   return Writer::write(finding);
 }
@@ -116,10 +112,6 @@ Json json_of(const Endpoint& endpoint) {
 
 Json json_of(const Flow& flow) {
   return Writer::write(flow);
-}
-
-Json json_of(const RoundTrips& round_trips) {
-  return Writer::write(round_trips);
 }
 
 Json json_of(const Changes& changes) {

@@ -230,7 +230,7 @@ Outcome Session::gather() {
     for (Flow& flow : std::span(outcome.flows).subspan(first)) {
       flow.pkey = facts.pkey;
       flow.tos = options_.node.path.tos;
-      if (tasks_.size() > 1) flow.flow_label = at;
+      if (tasks_.size() > 1) flow.qp = at;
     }
   }
   for (Finding& finding : judge_flows(outcome.flows, options_.max_loss))

@@ -28,7 +28,7 @@ class Inflow {
   bool wants_report() const { return wants_report_; }
   /// The sender has nothing more to send, though some of it may still be on its way.
   bool has_ended() const;
-  bool was_cut_short() const { return cut_short_; }
+
   bool has_gaps() const;
   bool has_data() const { return current_ != nullptr; }
   /// The messages that it has promised, or a number beyond any count for a timed run.

@@ -34,6 +34,13 @@ test_multicast_on_loopback() {
   expect_err sender 'provider ip, device lo'
 }
 
+test_options_that_udp_lacks_are_refused() {
+  run partition 161 here "${loopback[@]}" --partition 0x8001
+  expect_error partition unsupported 'no pkeys'
+  run level 161 here "${loopback[@]}" --sl 3
+  expect_error level unsupported 'service levels'
+}
+
 test_datagrams_on_loopback() {
   local peer
   for peer in 127.0.0.1 ::1; do

@@ -124,6 +124,8 @@ test_the_control_port_shrugs_off_strangers() {
   expect_error other_run host_missing 'another run'
   run other_list 3 in_host 2 fabcheck mesh "${options[@]}" --hosts '198.18.0.[1-3]'
   expect_error other_list parameter_mismatch 'host list'
+  run other_class 3 in_host 2 fabcheck mesh "${options[@]}" --tos 104
+  expect_error other_class parameter_mismatch
   run impostor 3 in_host 3 fabcheck mesh "${options[@]}" --self 198.18.0.2
   expect_error impostor parameter_mismatch 'calls from 198.18.0.3'
   run member 0 in_host 2 fabcheck mesh "${options[@]}"

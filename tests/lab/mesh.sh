@@ -92,7 +92,13 @@ long_loss_and_class() { under 'loss dscp' --tos 104 -- 'error loss node2' 'error
 long_loss_and_mtu() { under 'loss switch_mtu' -- 'error loss node2' 'error path_mtu node2'; }
 long_one_way_and_mtu() { under 'one_way host_mtu' -- 'error one_way node2' 'error mtu_mismatch node2'; }
 
+# The reports of the others must reach the leader through the bad port.
 test_switch_mtu() {
+  HOSTS='node[1-3]'
+  inject switch_mtu
+  start_mesh --leader node2
+  finish_mesh 1
+  expect_findings member2 'error path_mtu node2'
   under switch_mtu -- 'error path_mtu node2'
   expect_json leader '.findings[0].evidence | .active_mtu == 4096 and .largest_delivered == 1444'
 }

@@ -64,6 +64,9 @@ TEST(Threads, AHealthyInfiniBandMesh) {
   EXPECT_EQ(mesh.run(), Said{});
   EXPECT_EQ(mesh.result.coverage->tested, 18);
   EXPECT_EQ(mesh.result.flows.at(0).path_mtu, 4096);
+  std::set<std::uint32_t> labels;
+  for (const auto& handle : mesh.fabric.ahs()) labels.insert(handle.attr.grh.flow_label);
+  EXPECT_EQ(labels, (std::set<std::uint32_t>{1, 2}));
 }
 
 TEST(MeshPartitions, TrafficRunsInThePartition) {

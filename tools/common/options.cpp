@@ -43,7 +43,8 @@ std::vector<Option> pkey_options(cm::PkeyChoice& choice) {
 }
 
 std::vector<Option> deadline_options(cm::TrafficPlan& traffic) {
-  return {{"--wait", "SECONDS", "Longest wait for the first sign of a peer (60; 0 is no limit)",
+  return {{"--wait", "SECONDS",
+           "Longest wait for the first sign of a peer (60, but --timeout for udaddy's client; 0 is no limit)",
            seconds(traffic.wait)},
           {"--timeout", "SECONDS", "Longest silence after that, and each set-up step's limit (5)",
            seconds(traffic.timeout, 0.001)}};

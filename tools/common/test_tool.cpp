@@ -38,13 +38,6 @@ class Meter {
   cm::Totals totals_;
 };
 
-const cm::Evidence::Value* fact_of(const cm::Finding& finding, std::string_view name) {
-  for (const cm::Evidence& fact : finding.evidence) {
-    if (fact.name == name) return &fact.value;
-  }
-  return nullptr;
-}
-
 }  // namespace
 
 int TestTool::main(int argc, char** argv) {
@@ -169,10 +162,11 @@ void TestTool::print_flows(const cm::RunResult& result) {
 
 // The lines of the stock tools that scripts look for.
 void TestTool::print_stock_errors(const cm::Finding& finding) {
-  const auto* event = std::get_if<std::string>(fact_of(finding, "event"));
-  const auto* status = std::get_if<std::int64_t>(fact_of(finding, "status"));
+  const auto* event = cm::evidence_of<std::string>(finding, "event");
+  const auto* status = cm::evidence_of<std::int64_t>(finding, "status");
   if (event != nullptr && status != nullptr) say(fmt::format("event: {}, error: {}", *event, *status));
-  if (finding.cause == cm::cause::message_too_large && fact_of(finding, "message_size") != nullptr) {
+  if (finding.cause == cm::cause::message_too_large &&
+      cm::evidence_of<std::int64_t>(finding, "message_size") != nullptr) {
     say(finding.message);
     if (options_.node.role == cm::Role::DatagramServer) say("failing connection request");
   }

@@ -23,10 +23,9 @@ cm::RunResult local_result(cm::Findings findings) {
 }
 
 int exit_status_of(const cm::RunResult& run) {
-  if (run.verdict == cm::Verdict::Pass) return exit_status::pass;
-  if (run.verdict == cm::Verdict::Fail) return exit_status::fault;
-  const bool misused = cm::first_error(run.findings)->cause == cm::cause::bad_argument;
-  return misused ? exit_status::usage : exit_status::could_not_run;
+  const bool misused =
+      run.verdict == cm::Verdict::Error && cm::first_error(run.findings)->cause == cm::cause::bad_argument;
+  return misused ? exit_status::usage : exit_status::of(run.verdict);
 }
 
 void print_outcome(Console& console, const cm::RunResult& run) {

@@ -87,8 +87,7 @@ class MeshCommand : public Subcommand {
                                    : console.error_lines(cm::findings_text(result.findings, "fabcheck: "));
       if (console.wants_json()) console.document(cm::to_json_text(result));
     }
-    if (result.verdict == cm::Verdict::Pass) return exit_status::pass;
-    return result.verdict == cm::Verdict::Fail ? exit_status::fault : exit_status::could_not_run;
+    return exit_status::of(result.verdict);
   }
 
   int caught_signal() const override { return signal_; }

@@ -89,8 +89,7 @@ class ReportCommand final : public Subcommand {
       if (changes) saved.document["changes"] = cm::json_of(*changes);
       console.document(cm::to_json_text(saved.document));
     }
-    if (saved.run.verdict == cm::Verdict::Pass) return exit_status::pass;
-    return saved.run.verdict == cm::Verdict::Fail ? exit_status::fault : exit_status::could_not_run;
+    return exit_status::of(saved.run.verdict);
   }
 
  private:

@@ -5,6 +5,7 @@
 
 #include "common/command_line.hpp"
 #include "common/console.hpp"
+#include "core/result.hpp"
 
 namespace tools {
 
@@ -13,6 +14,10 @@ inline constexpr int pass = 0;
 inline constexpr int fault = 1;
 inline constexpr int usage = 2;
 inline constexpr int could_not_run = 3;
+
+constexpr int of(cm::Verdict verdict) {
+  return verdict == cm::Verdict::Pass ? pass : verdict == cm::Verdict::Fail ? fault : could_not_run;
+}
 }  // namespace exit_status
 
 class Subcommand {
