@@ -235,6 +235,8 @@ class Diagnosis {
       if (!counts(trial)) continue;
       // Multicast has too few QPs to tell loss from a bad path, and if it alone stopped it has expired.
       const bool multicast = trial.carrier == Carrier::Multicast;
+      // Full-size probes go only where one has arrived before, so a pair that gets none has stopped.
+      if (trial.full) lossy = std::move(lossy) | (result[Symptom::Blocked] & result.tested);
       lossy = std::move(lossy) | ((multicast ? result[Symptom::Lossy] - uneven
                                              : result[Symptom::Lossy] | result[Symptom::Stopped]) &
                                   result.tested);
@@ -309,7 +311,8 @@ class Diagnosis {
 
 std::string name_of(const Trial& trial) {
   constexpr const char* names[] = {"plain UDP", "unicast", "multicast", "RC"};
-  if (trial.sizes) return "large datagrams";
+  if (trial.sizes) return "MTU probes";
+  if (trial.full) return "full-size datagrams";
   return trial.tos != 0 ? fmt::format("TOS {}", trial.tos) : names[static_cast<int>(trial.carrier)];
 }
 

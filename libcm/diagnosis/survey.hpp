@@ -20,6 +20,7 @@ struct Trial {
   Carrier carrier = Carrier::Datagram;
   std::uint8_t tos = 0;
   bool sizes = false;  ///< How large a datagram arrives, not how many do.
+  bool full = false;   ///< The probes fill a packet. A marginal link may lose only long frames.
   auto operator<=>(const Trial&) const = default;
 };
 

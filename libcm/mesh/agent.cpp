@@ -104,10 +104,9 @@ bool Agent::run_pass(const control::Pass& pass) {
 Examiner& Agent::examiner_for(Rail& rail, const Trial& trial) {
   std::unique_ptr<Examiner>& examiner = rail.examiners[trial];
   if (examiner) return *examiner;
-  const control::Card card = rail.station->card();
+
   examiner = trial.carrier == Carrier::Connection ? examine_connections(*rail.connector)
-             : trial.sizes                        ? examine_sizes(*rail.prober, *peers_,
-                                           trial.carrier == Carrier::Udp ? card.udp_mtu : card.mtu)
+             : trial.sizes                        ? examine_sizes(*rail.prober)
                                                   : examine_delivery(*rail.prober);
   return *examiner;
 }

@@ -93,8 +93,11 @@ void Conductor::run(Survey& survey) {
     const PairSet pairs = usable(Carrier::Datagram) - cut;
     soaked.emplace_back(trial, pairs - examine(trial, pairs).silent);
   }
-  if (options_.wants(Check::Mtu))
-    examine({.carrier = base, .sizes = true}, usable(base) - doubts.silent - doubts.silent.reversed());
+  if (options_.wants(Check::Mtu)) {
+    const PairSet mutual = usable(base) - doubts.silent - doubts.silent.reversed();
+    const PairSet whole = mutual - examine({.carrier = base, .sizes = true}, mutual).doubtful;
+    examine({.carrier = base, .full = true}, whole - doubts.losing);
+  }
   if (options_.wants(Check::Rc))
     examine({Carrier::Connection}, usable(Carrier::Connection) - troubled - troubled.reversed());
   if (options_.wants(Check::Multicast)) {
@@ -180,7 +183,8 @@ Conductor::Doubts Conductor::run_pass(const Trial& trial, const PairSet& pairs, 
                                       Duration grace, bool soak) {
   const std::uint32_t load = load_of(trial, pairs);
   // No receiver gets more than the highest rate, even when many turn to one. A soak is gentler still.
-  const std::uint32_t intake = soak ? std::min(highest_probe_rate, 2 * count * load) : highest_probe_rate;
+  const std::uint32_t highest = trial.full ? highest_probe_rate / 4 : highest_probe_rate;
+  const std::uint32_t intake = soak ? std::min(highest, 2 * count * load) : highest;
   const std::uint32_t fan_out = trial.carrier == Carrier::Multicast ? 1 : most_peers(pairs);
   const control::Pass pass{++passes_, trial, count, std::max(intake * fan_out / load, 1U), soak};
   const PairSet senders = pairs.reversed();
@@ -220,7 +224,7 @@ void Conductor::summarize(Survey& survey) {
   std::uint64_t flows = 0;
   for (const auto& [trial, pairs] : probed_) {
     survey.trials.try_emplace(trial, size);
-    if (trial.carrier != Carrier::Udp && !trial.sizes) flows += pairs.size();
+    if (trial.carrier != Carrier::Udp && !trial.sizes && !trial.full) flows += pairs.size();
   }
   const auto each =
       static_cast<std::uint32_t>(most_pairs_detailed / size / std::max<std::size_t>(probed_.size(), 1));

@@ -1,3 +1,4 @@
+#include "core/mtu.hpp"
 #include "mesh/examiner.hpp"
 #include "mesh/prober.hpp"
 #include "traffic/histogram.hpp"
@@ -46,6 +47,7 @@ class Delivery final : public Examiner {
     prober_.begin_pass(pass,
                        [this](const Prober::Echo& echo) { round_trips_[echo.peer].add(echo.round_trip); });
     multicast_ = pass.trial.carrier == Carrier::Multicast;
+    full_ = pass.trial.full;
     to_ = std::move(to);
     from_.clear();
     for (const std::uint32_t sender : from)
@@ -120,10 +122,14 @@ class Delivery final : public Examiner {
   bool send(std::size_t destination, std::uint64_t sequence) {
     if (multicast_) return prober_.send(std::nullopt, sequence, probe_size, false);
     const std::uint32_t peer = to_[destination];
-    if (prober_.may_send(peer))
-      return prober_.send(peer, sequence, probe_size, sequence % probes_for_an_echo == 0);
-    skipped_.add(peer);
-    return true;
+    if (!prober_.may_send(peer)) {
+      skipped_.add(peer);
+      return true;
+    }
+    // Loopback allows 64 KiB, of which a socket holds only a few.
+    if (full_)
+      return prober_.send(peer, sequence, std::min(prober_.largest_size(peer), largest_rdma_mtu), false);
+    return prober_.send(peer, sequence, probe_size, sequence % probes_for_an_echo == 0);
   }
 
   Prober& prober_;
@@ -134,6 +140,7 @@ class Delivery final : public Examiner {
   double max_loss_ = 0;
 
   bool multicast_ = false;
+  bool full_ = false;
   std::vector<std::uint32_t> to_;
   std::vector<std::uint32_t> from_;
   PairRecord::Terms terms_;

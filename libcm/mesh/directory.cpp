@@ -56,6 +56,7 @@ std::uint32_t Directory::find_self() {
   });
   if (matches.size() == 1) return *find(matches.front());
   std::vector<std::string> names;
+  names.reserve(hosts_.size());
   for (const Host& host : hosts_) names.push_back(host.name);
   fail(error(
       cause::bad_argument,

@@ -61,13 +61,12 @@ class Examiner {
 };
 
 class Prober;
-class PeerBook;
 class Connector;
 
 /// How many probes arrive, and in what state.
 std::unique_ptr<Examiner> examine_delivery(Prober& prober);
-/// The largest datagram that arrives, up to the smaller of `own_mtu` and the peer's.
-std::unique_ptr<Examiner> examine_sizes(Prober& prober, PeerBook& peers, std::uint32_t own_mtu);
+/// The largest datagram that arrives.
+std::unique_ptr<Examiner> examine_sizes(Prober& prober);
 /// Whether an RC connection can be made and used.
 std::unique_ptr<Examiner> examine_connections(Connector& connector);
 

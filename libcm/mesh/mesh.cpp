@@ -77,7 +77,7 @@ Findings explained(const Finding& failure, const MeshOptions& options, Directory
 bool MeshOptions::wants(Check check) const {
   if (check == Check::Mtu && expected_mtu) return true;
   if (!only.empty()) return only.contains(check);
-  return !(check == Check::Rc && provider == "ip") && !(check == Check::Multicast && provider == "scm");
+  return (check != Check::Rc || provider != "ip") && (check != Check::Multicast || provider != "scm");
 }
 
 Address group_for(const MeshOptions& options, const std::optional<Address>& source) {

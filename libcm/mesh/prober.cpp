@@ -28,6 +28,11 @@ void Prober::begin_pass(const control::Pass& pass, std::function<void(const Echo
   unresolved_ = {};
 }
 
+std::uint32_t Prober::largest_size(std::uint32_t peer) {
+  const auto mtu = trial_.carrier == Carrier::Udp ? &control::Card::udp_mtu : &control::Card::mtu;
+  return std::max(std::min(card_.*mtu, peers_.find(peer)->card.*mtu), probe_size);
+}
+
 bool Prober::may_send(std::uint32_t peer) {
   if (!is_allowed(peer)) return false;
   return heard_.has(peer) || unresolved_.has(peer) || unresolved_.size() < most_unresolved;

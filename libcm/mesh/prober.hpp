@@ -24,6 +24,8 @@ class Prober {
   void begin_pass(const control::Pass& pass, std::function<void(const Echo&)> on_echo);
   /// Nothing is sent to, or taken from, a peer that this host's list does not allow.
   bool is_allowed(std::uint32_t peer) { return peers_.find(peer) != nullptr; }
+  /// The largest datagram that both ends allow in this pass. The peer must be allowed.
+  std::uint32_t largest_size(std::uint32_t peer);
   /// Whether the peer can be sent to in this pass. Finding out may block while the kernel looks for it.
   bool may_send(std::uint32_t peer);
   /// With no peer it goes to the group. False while the queue is full. One that cannot be sent is simply
@@ -61,6 +63,7 @@ class Prober {
 
   Station& station_;
   PeerBook& peers_;
+  const control::Card card_ = station_.card();
   const std::uint32_t position_;
   const std::uint32_t token_;
   std::deque<Inbox> inboxes_;

@@ -96,7 +96,9 @@ struct Pass {
   std::uint32_t rate = 0;   ///< Datagrams a second from each endpoint.
   bool soak = false;
   std::vector<Share> shares;
-  auto fields() { return std::tie(number, trial.carrier, trial.tos, trial.sizes, count, rate, soak, shares); }
+  auto fields() {
+    return std::tie(number, trial.carrier, trial.tos, trial.sizes, count, rate, soak, shares, trial.full);
+  }
 };
 
 /// The peers of one endpoint that something is true of.
@@ -142,7 +144,7 @@ struct Sheet {
   std::vector<PairDetail> incoming;
   std::vector<PairDetail> outgoing;
   auto fields() {
-    return std::tie(rail, trial.carrier, trial.tos, trial.sizes, symptoms, incoming, outgoing);
+    return std::tie(rail, trial.carrier, trial.tos, trial.sizes, symptoms, incoming, outgoing, trial.full);
   }
 };
 struct Summary {

@@ -15,8 +15,7 @@ constexpr std::size_t most_searches = 16;
 
 class Sizes final : public Examiner {
  public:
-  Sizes(Prober& prober, PeerBook& peers, std::uint32_t own_mtu)
-      : prober_(prober), peers_(peers), own_mtu_(own_mtu) {}
+  explicit Sizes(Prober& prober) : prober_(prober) {}
 
   void begin(const control::Pass& pass, std::vector<std::uint32_t> to,
              std::vector<std::uint32_t> from) override {
@@ -30,10 +29,9 @@ class Sizes final : public Examiner {
     std::size_t searches = 0;
     for (const std::uint32_t peer : to) {
       if (!prober_.may_send(peer)) continue;
-      const control::Card& card = peers_.find(peer)->card;
+
       Path& path = paths_[peer];
-      path.limit = std::max(std::min(own_mtu_, pass.trial.carrier == Carrier::Udp ? card.udp_mtu : card.mtu),
-                            probe_size);
+      path.limit = prober_.largest_size(peer);
       path.searched = ++path.passes > 1 && searches++ < most_searches;
       path.vain = 0;
       to_.push_back(peer);
@@ -119,8 +117,7 @@ class Sizes final : public Examiner {
   }
 
   Prober& prober_;
-  PeerBook& peers_;
-  const std::uint32_t own_mtu_;
+
   std::map<std::uint32_t, Path> paths_;
   std::map<std::uint32_t, PairRecord> damage_;
   std::vector<std::uint32_t> to_;
@@ -132,8 +129,8 @@ class Sizes final : public Examiner {
 
 }  // namespace
 
-std::unique_ptr<Examiner> examine_sizes(Prober& prober, PeerBook& peers, std::uint32_t own_mtu) {
-  return std::make_unique<Sizes>(prober, peers, own_mtu);
+std::unique_ptr<Examiner> examine_sizes(Prober& prober) {
+  return std::make_unique<Sizes>(prober);
 }
 
 }  // namespace cm

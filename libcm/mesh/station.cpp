@@ -84,7 +84,7 @@ void Station::open_nodes() {
   open(Carrier::Multicast, options_.provider, inbox, outlet, std::min(flows, most_multicast_flows));
 }
 
-void Station::open(Carrier carrier, const std::string& provider, NodeConfig inbox, NodeConfig outlet,
+void Station::open(Carrier carrier, const std::string& provider, const NodeConfig& inbox, NodeConfig outlet,
                    std::uint32_t outlets) {
   Nodes& nodes = by_carrier_[static_cast<std::size_t>(carrier)];
   const auto add = [&](const NodeConfig& config) {

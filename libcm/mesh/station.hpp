@@ -62,7 +62,7 @@ class Station {
   };
 
   const Nodes& nodes_of(Carrier carrier) const { return by_carrier_[static_cast<std::size_t>(carrier)]; }
-  void open(Carrier carrier, const std::string& provider, NodeConfig inbox, NodeConfig outlet,
+  void open(Carrier carrier, const std::string& provider, const NodeConfig& inbox, NodeConfig outlet,
             std::uint32_t outlets);
   void open_nodes();
   void note_failure(Carrier carrier, const Node& node);

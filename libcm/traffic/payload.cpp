@@ -21,7 +21,8 @@ inline bool holds_blocks(const std::byte* from, std::uint32_t size, std::uint64_
   do {
 #pragma GCC unroll 4
     for (std::uint32_t at = 0; at < block; at += 8) {
-      if (load<std::uint64_t>(from + at) != (word += wire::pattern_step)) return false;
+      word += wire::pattern_step;
+      if (load<std::uint64_t>(from + at) != word) return false;
     }
   } while ((from += block) != end);
   return true;

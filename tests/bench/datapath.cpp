@@ -8,13 +8,14 @@
 
 int main(int argc, char** argv) {
   using namespace cm;
-  if (argc != 2) return 2;
+  const std::optional<std::uint64_t> count = argc == 2 ? parse_unsigned(argv[1]) : std::nullopt;
+  if (!count) return 2;
   const verbs_double::Fabric fabric(verbs_double::soft_roce(2));
   const auto run_as = [&](Role role, const char* source, const TestObserver& observer) {
     EventLoop loop;
     TestOptions options{
         .node = {.role = role, .source = Address::parse(source), .groups = {*Address::parse("239.1.1.1")}},
-        .traffic = {.size = 64, .count = parse_unsigned(argv[1]).value(), .wait = 0s, .timeout = 600s},
+        .traffic = {.size = 64, .count = *count, .wait = 0s, .timeout = 600s},
         .receive_depth = 32000,
         .settle = 0s};
     return run_multicast(loop, options, observer).verdict == Verdict::Pass;

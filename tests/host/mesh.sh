@@ -49,6 +49,14 @@ test_damage_that_passes_the_checksum() {
   expect_findings leader 'error corruption 198.18.0.2'
 }
 
+test_loss_of_long_frames_alone() {
+  make_hosts 3
+  switch_does 'iifname p2 udp length > 1000 numgen random mod 10 0 drop'
+  mesh 3 1
+  expect_findings leader 'error loss 198.18.0.2'
+  expect_error leader loss 'from 198.18.0.2 \(full-size datagrams\)'
+}
+
 test_loss_within_the_allowance_passes() {
   make_hosts 3
   switch_does 'oifname p2 meta l4proto udp numgen random mod 20 0 drop'

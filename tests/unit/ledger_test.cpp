@@ -111,7 +111,7 @@ TEST(Ledger, OrderMattersOnlyWithinAQp) {
 TEST(ControlProtocol, KeepsItsWireFormatAndAllowsAppendedFields) {
   EXPECT_EQ(control::encode(control::Join{1, "run", "node1", 7}), R"([1,[1,"run","node1",7]])");
   EXPECT_EQ(control::encode(control::Pass{2, {Carrier::Multicast, 104}, 8, 100, false, {{{0, 3}, {1, 2}}}}),
-            "[7,[2,2,104,false,8,100,false,[[[0,3],[1,2]]]]]");
+            "[7,[2,2,104,false,8,100,false,[[[0,3],[1,2]]],false]]");
   EXPECT_EQ(std::get<control::Collect>(control::decode(R"([8,[300,0,"later"]])").value()).grace_ms, 300);
   for (const char* text :
        {"", "[]", "[13,[]]", "[8,[-1]]", "[8,[4294967296]]", "[7,[1,4]]", R"([1,[1,2]])"}) {
