@@ -219,6 +219,11 @@ Host parse_setting(std::string_view word) {
   if (key == "rails") return {.rails = parse_rails(value)};
   check_word(word);
   if (key == "slots" || key == "max_slots" || key == "max-slots") return {};
+  const bool near_miss =
+      key != "control" && (key.starts_with("rail") || key.starts_with("con") || key == "ctrl");
+  if (near_miss && Address::parse(std::string(value.substr(0, value.find(','))))) {
+    refuse(quote(word) + " would be only a label. Write rails= or control=.");
+  }
   if (key != "control") return {.labels = {{key, std::string(value)}}};
   const std::string control(without_address_brackets(value));
   if (!Address::parse(control) && (!is_identifier(control) || holds_only(control, "0123456789."))) {

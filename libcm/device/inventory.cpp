@@ -177,7 +177,7 @@ std::vector<Port> list_ports(Findings& problems) {
 
 Finding no_devices() {
   return error(cause::no_device, "No RDMA devices were detected.",
-               "Run `fabcheck doctor` to see why; `--provider ip` tests the network without one.");
+               "Run `fabcheck doctor` to see why; `mckey -P ip` tests the network without one.");
 }
 
 }  // namespace cm

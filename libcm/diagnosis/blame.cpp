@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <map>
 #include <queue>
 
@@ -81,6 +82,7 @@ class Inquiry {
       pick();
       drop_redundant_picks();
     }
+    pick_hub(parts);
     std::vector<Suspect> suspects = picked_parts();
     if (reach_ == Reach::Some) absorb_stragglers(suspects);
     add_remaining_pairs(suspects);
@@ -141,6 +143,26 @@ class Inquiry {
       }
       picks_.push_back(&candidates_[-std::get<2>(now)]);
       picks_.back()->take_from(left_);
+    }
+  }
+
+  // A fault may reach only some peers, as a wrong netmask does. If all that is left meets in one endpoint,
+  // that is a better answer than each pair by itself.
+  void pick_hub(std::span<const Part> parts) {
+    const std::uint64_t left = left_.by_sender.size();
+    for (const Part& part : parts) {
+      const std::uint32_t hub = part.members.front();
+      IndexSet peers = left_.by_sender.from(hub);
+      const IndexSet& senders = left_.by_receiver.from(hub);
+      if (part.members.size() > 1 || peers.size() + senders.size() < left || (peers |= senders).size() < 2)
+        continue;
+      for (const Side side : {Side::Inward, Side::Outward}) {
+        const Cut& cut =
+            candidates_.emplace_back(Cut{&part, side, IndexSet::from_ranges({hub, hub + 1}, hub + 1)});
+        if (cut.count(left_) > 0) picks_.push_back(&cut);
+        cut.take_from(left_);
+      }
+      return;
     }
   }
 
@@ -232,7 +254,7 @@ class Inquiry {
   const Reach reach_;
   const std::uint64_t all_affected_;
   const std::uint64_t all_tested_;
-  std::vector<Cut> candidates_;
+  std::deque<Cut> candidates_;
   std::vector<const Cut*> picks_;
 };
 

@@ -29,12 +29,12 @@ class Diagnosis {
     for (const auto& [trial, result] : survey_.trials) {
       if (trial.sizes) {
         find_short_paths(trial, result);
+      } else if (trial.tos != 0) {
+        find_blocked_class(trial, result);
       } else if (trial.carrier == Carrier::Multicast) {
         find_multicast_faults(result);
       } else if (trial.carrier == Carrier::Connection) {
         find_failed_connections(result);
-      } else if (trial.tos != 0) {
-        find_blocked_class(trial.tos, result);
       }
     }
     find_loss();
@@ -121,7 +121,9 @@ class Diagnosis {
       const char* filter =
           "Look for an ACL or firewall rule on UDP port 4791, on the hosts and their switch ports. On "
           "InfiniBand, run `fabcheck subnet --peer`.";
-      const char* path = "Check the cable, the switch port's VLAN and ACLs, and the routes.";
+      const char* path =
+          "Check the netmasks and routes (`fabcheck doctor PEER`), the cable, and the switch port's VLAN and "
+          "ACLs.";
       const bool one_direction = suspect.inward != suspect.outward;
       Draft finding =
           reverse_passes || (one_direction && udp)
@@ -142,15 +144,17 @@ class Diagnosis {
     explained_ = std::move(explained_) | blocked;
   }
 
-  void find_blocked_class(std::uint8_t tos, const TrialResult& result) {
-    accuse(
-        result[Symptom::Blocked], result.tested, Reach::Every, [&](const Suspect&, const std::string& place) {
-          return error(cause::traffic_class_blocked,
-                       fmt::format("No datagram with TOS {} (DSCP {}) gets through {}, though class 0 does.",
-                                   tos, tos >> 2, place),
-                       "Check the QoS maps, queues and ACLs of the switch port for that DSCP.")
-              .with("tos", tos);
-        });
+  void find_blocked_class(const Trial& trial, const TrialResult& result) {
+    const std::uint8_t tos = trial.tos;
+    const char* what = trial.carrier == Carrier::Multicast ? "multicast" : "datagram";
+    accuse(result[Symptom::Blocked], result.tested, Reach::Every,
+           [&](const Suspect&, const std::string& place) {
+             return error(cause::traffic_class_blocked,
+                          fmt::format("No {} with TOS {} (DSCP {}) gets through {}, though class 0 does.",
+                                      what, tos, tos >> 2, place),
+                          "Check the QoS maps, queues and ACLs of the switch port for that DSCP.")
+                 .with("tos", tos);
+           });
   }
 
   void find_multicast_faults(const TrialResult& result) {
@@ -205,10 +209,10 @@ class Diagnosis {
            [&](const Suspect& suspect, const std::string& place) {
              const auto [from, to] = suspect.examples.front();
              const std::uint32_t allowed = std::min(mtu_of(from), mtu_of(to));
+             // A pair that is shorter than the rest has a second fault, at its other end.
              std::optional<std::uint32_t> largest;
              for (const Detail* detail : details_of(suspect, result)) {
-               if (detail->flow.path_mtu)
-                 largest = std::min(largest.value_or(UINT32_MAX), *detail->flow.path_mtu);
+               if (detail->flow.path_mtu) largest = std::max(largest, detail->flow.path_mtu);
              }
              const bool roce = survey_.endpoints[to].endpoint.transport == "RoCE";
              Draft finding =
@@ -233,13 +237,14 @@ class Diagnosis {
     PairSet lossy(size_);
     for (const auto& [trial, result] : survey_.trials) {
       if (!counts(trial)) continue;
-      // Multicast has too few QPs to tell loss from a bad path, and if it alone stopped it has expired.
-      const bool multicast = trial.carrier == Carrier::Multicast;
+      PairSet losing = result[Symptom::Lossy];
+      // Plain multicast that stops has expired, which is a cause of its own.
+      if (trial != Trial{Carrier::Multicast}) losing = std::move(losing) | result[Symptom::Stopped];
       // Full-size probes go only where one has arrived before, so a pair that gets none has stopped.
-      if (trial.full) lossy = std::move(lossy) | (result[Symptom::Blocked] & result.tested);
-      lossy = std::move(lossy) | ((multicast ? result[Symptom::Lossy] - uneven
-                                             : result[Symptom::Lossy] | result[Symptom::Stopped]) &
-                                  result.tested);
+      if (trial.full) losing = std::move(losing) | result[Symptom::Blocked];
+      // Multicast has too few QPs to tell loss from a bad path.
+      if (trial.carrier == Carrier::Multicast) losing = std::move(losing) - uneven;
+      lossy = std::move(lossy) | (std::move(losing) & result.tested);
     }
     if (uneven.empty() && lossy.empty()) return;
     const PairSet tested = delivering();
@@ -313,7 +318,8 @@ std::string name_of(const Trial& trial) {
   constexpr const char* names[] = {"plain UDP", "unicast", "multicast", "RC"};
   if (trial.sizes) return "MTU probes";
   if (trial.full) return "full-size datagrams";
-  return trial.tos != 0 ? fmt::format("TOS {}", trial.tos) : names[static_cast<int>(trial.carrier)];
+  return names[static_cast<int>(trial.carrier)] +
+         (trial.tos != 0 ? fmt::format(" with TOS {}", trial.tos) : "");
 }
 
 Findings diagnose_fabric(const Survey& survey) {

@@ -91,6 +91,33 @@ Finding loss_finding(const Affected& lossy, double max_loss) {
   return finding;
 }
 
+// In a sweep, a flow's sizes follow each other. If from one of them on nothing arrives, that is no chance
+// loss.
+void find_size_limit(std::span<const Flow> flows, Findings& findings) {
+  const auto same_sweep = [](const Flow& smaller, const Flow& larger) {
+    return std::tie(smaller.from, smaller.to, smaller.group, smaller.qp) ==
+               std::tie(larger.from, larger.to, larger.group, larger.qp) &&
+           smaller.size && larger.size.value_or(UINT32_MAX) > *smaller.size;
+  };
+  for (std::size_t last = 0; last + 1 < flows.size(); ++last) {
+    const Flow& passed = flows[last];
+    if (passed.received.value_or(0) == 0 || percent_lost(passed) > 50) continue;
+    std::size_t end = last + 1;
+    const auto goes_on = [&] { return end < flows.size() && same_sweep(flows[end - 1], flows[end]); };
+    while (goes_on() && flows[end].received == 0U && flows[end].lost > 0U) ++end;
+    if (end == last + 1 || goes_on()) continue;
+    findings.push_back(
+        error(cause::path_mtu,
+              fmt::format("From {} to {}, datagrams of {} bytes arrive, and none of the larger sizes.",
+                          passed.from, passed.to, *passed.size),
+              "Raise the MTU of the switch ports on the way; `fabcheck mesh` finds the port and the exact "
+              "size.")
+            .with("largest_delivered", *passed.size)
+            .likely());
+    return;
+  }
+}
+
 double longest_outage(const Flow& flow) {
   double longest = 0;
   for (const Outage& outage : flow.outages) longest = std::max(longest, outage.length_seconds);
@@ -112,6 +139,7 @@ Findings judge_flows(std::span<const Flow> flows, double max_loss) {
                            .with("corrupt", *damaged->corrupt)
                            .on(damaged.suspects()));
   }
+  if (max_loss < 100) find_size_limit(flows, findings);
   if (const Affected lossy(flows, percent_lost); lossy) findings.push_back(loss_finding(lossy, max_loss));
   if (const Affected broken(flows, longest_outage); broken) {
     findings.push_back(warning(

@@ -55,7 +55,7 @@ void report_no_device(const RdmaStack& stack, HostCheck& check) {
                         stack.core_loaded ? "the kernel supports RDMA, but has no device"
                                           : "the kernel has no RDMA module loaded"),
             "Load the adapter's RDMA driver (mlx5_ib, irdma, bnxt_re), or add soft-RoCE with `rdma link "
-            "add rxe0 type rxe netdev eth0`. A container must be given the device. `--provider ip` "
+            "add rxe0 type rxe netdev eth0`. A container must be given the device. `mckey -P ip` "
             "tests the network without one.")
           .with("ib_core_loaded", stack.core_loaded));
 }

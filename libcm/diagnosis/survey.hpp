@@ -24,7 +24,7 @@ struct Trial {
   auto operator<=>(const Trial&) const = default;
 };
 
-/// As "unicast" or "TOS 104".
+/// As "unicast" or "multicast with TOS 104".
 std::string name_of(const Trial& trial);
 
 /// The kinds of loss come first. Each was seen in more than one pass, but for damage and for loss during a

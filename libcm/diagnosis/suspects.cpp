@@ -70,8 +70,9 @@ void Suspects::accuse(const PairSet& affected, const PairSet& tested, Reach reac
                         .with("pairs_affected", suspect.affected)
                         .with("pairs_tested", suspect.tested)
                         .on(hosts_of(survey_, suspect.endpoints));
-    // The symptom is certain either way. What a pair or the whole fabric leaves open is the place.
-    if (suspect.scope != Suspect::Scope::Part) finding.confidence = Confidence::Likely;
+    // The symptom is certain either way. What may be open is the place.
+    const bool partial = reach == Reach::Every && suspect.affected < suspect.tested;
+    if (suspect.scope != Suspect::Scope::Part || partial) finding.confidence = Confidence::Likely;
     findings.push_back(std::move(finding));
   }
 }

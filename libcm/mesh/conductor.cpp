@@ -101,9 +101,12 @@ void Conductor::run(Survey& survey) {
   if (options_.wants(Check::Rc))
     examine({Carrier::Connection}, usable(Carrier::Connection) - troubled - troubled.reversed());
   if (options_.wants(Check::Multicast)) {
-    const Trial trial{Carrier::Multicast};
     const PairSet pairs = usable(Carrier::Multicast) - cut;
-    soaked.emplace_back(trial, pairs - examine(trial, pairs).silent);
+    const PairSet heard = pairs - examine({Carrier::Multicast}, pairs).silent;
+    for (const auto& [unicast, passing] : soaked) {
+      if (unicast.tos != 0) examine({Carrier::Multicast, unicast.tos}, heard & passing);
+    }
+    soaked.emplace_back(Trial{Carrier::Multicast}, heard);
   }
   if (options_.duration) soak(soaked);
   summarize(survey);

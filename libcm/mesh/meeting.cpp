@@ -19,7 +19,10 @@ constexpr std::size_t most_strangers = 256;
 std::uint64_t digest_of(const MeshOptions& options) {
   std::string text = options.provider + '\n' + (options.group ? options.group->text() : "");
   for (const std::uint8_t tos : options.classes) text += tos != 0 ? fmt::format(" {}", tos) : "";
-  for (const Check check : {Check::Rc, Check::Multicast}) text += options.wants(check) ? '+' : '-';
+  for (const Check check : options.only) text += fmt::format(" c{}", static_cast<int>(check));
+  text +=
+      fmt::format("\n{} {} {} {} {}", options.expected_mtu.value_or(0), options.duration.value_or(0s) / 1ms,
+                  static_cast<int>(options.pairing.mode), options.pairing.sample, options.max_loss);
   for (const Host& host : options.hosts) text += '\n' + lower_case(host.name);
   std::uint64_t digest = 0xcbf29ce484222325;
   for (const char letter : text) digest = (digest ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
@@ -87,7 +90,7 @@ class Reception {
     if (join.run_id != options_.run_id) return {"the leader is in another run (--run-id)", true};
     if (join.protocol != control::version) return {"it speaks another version of the control protocol"};
     if (!host || join.digest != digest_)
-      return {"its host list, provider, group, --tos or --only is not the leader's"};
+      return {"its host list, or an option that says what to test, is not the leader's"};
     if (!directory_.lists(*host, from)) {
       return {fmt::format("it calls from {}, which is not its address on the leader's list", from.text())};
     }

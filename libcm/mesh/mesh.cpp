@@ -90,12 +90,12 @@ void check_mesh_options(const MeshOptions& options) {
     if (!holds) fail(error(cause::bad_argument, std::move(message), std::move(fix)));
   };
   require(options.hosts.size() > 1, "A mesh needs at least two hosts.",
-          "List more, or check one with `fabcheck doctor`.");
+          "List more (a file is given as @FILE), or check one with `fabcheck doctor`.");
   require(!options.group || options.group->is_multicast(),
           fmt::format("{} is not a multicast address.", options.group.value_or(Address()).text()),
           "Give a group such as 239.1.1.1.");
-  require(options.provider != "ip" || options.pkey.is_default(), "The ip provider has no pkeys.",
-          "Leave out the pkey, or use another provider.");
+  require(options.provider != "ip" || (options.pkey.is_default() && !options.only.contains(Check::Pkey)),
+          "The ip provider has no pkeys.", "Leave out the pkey, or use another provider.");
   require(options.run_id.size() <= 256 && options.run_id == printable(options.run_id),
           "A run id is printable text of at most 256 bytes.", "Choose a shorter or plainer one.");
   if (!options.leader.empty()) position_of(options.hosts, options.leader, "--leader");

@@ -59,7 +59,8 @@ bool Prober::transmit(Carrier carrier, std::uint32_t flow, std::optional<std::ui
   Node& node = *station_.outlets(carrier)[flow];
   Channel* channel = node.channel();
   if (channel == nullptr || size > channel->buffer_size()) return true;
-  const std::optional<Destination> destination = peer ? destination_of(*channel, carrier, *peer, tos) : 0;
+  const std::optional<Destination> destination =
+      peer ? destination_of(*channel, carrier, *peer, tos) : group_of(node, tos);
   if (!destination) return true;
   const SendBuffers buffers = channel->reserve(1, size);
   if (channel->fault()) {
@@ -86,6 +87,15 @@ std::optional<Destination> Prober::destination_of(Channel& channel, Carrier carr
     // A peer that does not answer shows as a silent pair. Anything else is this host's own fault.
     const std::string& name = failure.finding().cause;
     if (name != cause::peer_unreachable && name != cause::no_route) station_.add_finding(failure.finding());
+    return std::nullopt;
+  }
+}
+
+std::optional<Destination> Prober::group_of(Node& node, std::uint8_t tos) {
+  try {
+    return tos == 0 ? 0 : node.channel()->destination_for(node.facts().groups.front(), tos);
+  } catch (const Failure& failure) {
+    station_.add_finding(failure.finding());
     return std::nullopt;
   }
 }

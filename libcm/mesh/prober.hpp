@@ -58,6 +58,7 @@ class Prober {
   std::uint32_t salt_of(Carrier carrier, std::uint32_t from, std::uint32_t to, std::uint32_t pass) const;
   std::optional<Destination> destination_of(Channel& channel, Carrier carrier, std::uint32_t peer,
                                             std::uint8_t tos);
+  std::optional<Destination> group_of(Node& node, std::uint8_t tos);
   bool transmit(Carrier carrier, std::uint32_t flow, std::optional<std::uint32_t> peer, std::uint8_t tos,
                 std::uint32_t size, const std::function<Header(TimePoint)>& header);
 

@@ -56,7 +56,8 @@ class IpLink final : public Link {
       facts.path_mtu = route_payload_limit(*facts.peer_address);
       facts.remote = {.gid = facts.peer_address->gid(), .qpn = peer_hello_ ? peer_hello_->udp_port : 0U};
     }
-    for (const Address& group : config().groups) facts.groups.push_back({group.gid()});
+    for (const Address& group : config().groups)
+      facts.groups.push_back({.gid = group.gid(), .qpn = config().port});
     return last_facts_ = facts;
   }
 

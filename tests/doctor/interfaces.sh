@@ -26,6 +26,7 @@ test_bridge_and_macvlan() {
 
 test_wrong_usage() {
   run doctor 2 fabcheck doctor -P verbs
+  run doctor 2 fabcheck doctor -P ip --expect-mtu 9000
   run doctor 2 fabcheck doctor -Y 0x8001
   run doctor 2 fabcheck doctor -d rxe0:0
   run info 2 fabcheck info --attr colour

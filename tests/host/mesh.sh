@@ -57,6 +57,28 @@ test_loss_of_long_frames_alone() {
   expect_error leader loss 'from 198.18.0.2 \(full-size datagrams\)'
 }
 
+test_one_parallel_path_with_a_small_mtu() {
+  make_hosts 3
+  switch_does 'oifname p3 ip length > 1200 udp sport & 1 == 1 drop'
+  mesh 3 1 --flows 32
+  expect_findings leader 'error path_dependent_loss 198.18.0.3'
+}
+
+test_each_of_two_short_ports_gets_its_own_figure() {
+  make_hosts 5
+  switch_does 'oifname p2 udp length > 1380 drop' 'iifname p4 udp length > 1280 drop'
+  mesh 5 1 --only mtu
+  expect_json leader '[.findings[] | [.hosts[0], .evidence.largest_delivered]] | sort ==
+    [["198.18.0.2", 1372], ["198.18.0.4", 1272]]'
+}
+
+test_a_class_that_is_blocked_for_multicast_alone() {
+  make_hosts 3
+  switch_does 'oifname p2 ip dscp 26 ip daddr 224.0.0.0/4 drop'
+  mesh 3 1 --tos 104
+  expect_findings leader 'error traffic_class_blocked 198.18.0.2'
+}
+
 test_loss_within_the_allowance_passes() {
   make_hosts 3
   switch_does 'oifname p2 meta l4proto udp numgen random mod 20 0 drop'
@@ -120,7 +142,7 @@ talk() { in_host 3 bash -c 'exec 3<>/dev/tcp/198.18.0.1/7176 && printf "$0" >&3 
 listens() { in_host 1 ss -ltn | grep -q :7176; }
 
 test_the_control_port_shrugs_off_strangers() {
-  local options=(-P ip --json --hosts '198.18.0.[1-2]' --run-id ours) bytes count=0
+  local options=(-P ip --json --hosts '198.18.0.[1-2]' --run-id ours) bytes option count=0
   make_hosts 3
   start leader in_host 1 fabcheck mesh "${options[@]}"
   eventually listens
@@ -132,8 +154,11 @@ test_the_control_port_shrugs_off_strangers() {
   expect_error other_run host_missing 'another run'
   run other_list 3 in_host 2 fabcheck mesh "${options[@]}" --hosts '198.18.0.[1-3]'
   expect_error other_list parameter_mismatch 'host list'
-  run other_class 3 in_host 2 fabcheck mesh "${options[@]}" --tos 104
-  expect_error other_class parameter_mismatch
+  for option in --tos=104 --only=ud --expect-mtu=9000 --duration=5 --max-loss=1; do
+    run other_test 3 in_host 2 fabcheck mesh "${options[@]}" $option
+    expect_error other_test parameter_mismatch
+  done
+  run no_pkeys 2 in_host 2 fabcheck mesh "${options[@]}" --only pkey
   run impostor 3 in_host 3 fabcheck mesh "${options[@]}" --self 198.18.0.2
   expect_error impostor parameter_mismatch 'calls from 198.18.0.3'
   run member 0 in_host 2 fabcheck mesh "${options[@]}"

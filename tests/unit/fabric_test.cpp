@@ -75,6 +75,14 @@ TEST(Diagnosis, OnePairCannotTellItsEndsApart) {
   EXPECT_EQ(fabric.result().findings[0].confidence, Confidence::Likely);
 }
 
+TEST(Diagnosis, PairsThatMeetInOneHostPointAtIt) {
+  MadeUpFabric fabric(6);
+  fabric.mark(ud_trial, Blocked,
+              [](unsigned sender, unsigned receiver) { return sender == 1 && receiver > 3; });
+  EXPECT_EQ(said_of(fabric), Said{"one_way h1"});
+  EXPECT_EQ(fabric.result().findings[0].confidence, Confidence::Likely);
+}
+
 TEST(Diagnosis, AFaultEverywhereBlamesNoHost) {
   MadeUpFabric fabric(8, 4);
   fabric.mark(multicast_trial, Blocked, everywhere);

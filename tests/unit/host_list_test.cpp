@@ -94,6 +94,8 @@ TEST(HostFile, RefusesWithTheLineAndTheReason) {
       {"a leaf=\"x", "no closing quote"},
       {"a control=10.0.0.256", "neither an address nor a host name"},
       {"a[1-2] rails=10.0.0.1", "cannot share an address"},
+      {"a rail=10.0.0.1,10.1.0.1", "Write rails= or control="},
+      {"a contol=10.0.0.1", "Write rails= or control="},
       {"a a=1 b=1 c=1 d=1 e=1 f=1 g=1 h=1 i=1 j=1 k=1 l=1 m=1 n=1 o=1 p=1 q=1", "more than 16 labels"},
       {std::string("\xff\xfen\0\n\0", 6), "hosts is UTF-16"},
   };

@@ -221,6 +221,24 @@ TEST(JudgeFlows, LossFailsOnlyAboveTheAllowance) {
   EXPECT_EQ(only_finding({flow_to("b", 4)}, 0.3).severity, Severity::Error);
 }
 
+TEST(JudgeFlows, ASweepThatStopsAtASizeIsAnMtuFault) {
+  const auto first_cause = [](std::initializer_list<std::uint64_t> received) {
+    std::vector<Flow> flows;
+    for (const std::uint64_t count : received) {
+      flows.push_back({.from = "a",
+                       .to = "b",
+                       .size = 32U << flows.size(),
+                       .sent = 10,
+                       .received = count,
+                       .lost = 10 - count});
+    }
+    return judge_flows(flows, 0).at(0).cause;
+  };
+  EXPECT_EQ(first_cause({10, 10, 0, 0}), cause::path_mtu);
+  EXPECT_EQ(first_cause({10, 0, 10, 10}), cause::loss);
+  EXPECT_EQ(first_cause({0, 0, 0, 0}), cause::loss);
+}
+
 TEST(JudgeFlows, TheWorstFlowDecidesAndOnlyTheLossyAreSuspects) {
   const Finding finding = only_finding({flow_to("b", 1), flow_to("c", 0), flow_to("d", 20)}, 1);
   EXPECT_EQ(finding.severity, Severity::Error);

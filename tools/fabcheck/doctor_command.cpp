@@ -48,6 +48,10 @@ class DoctorCommand : public Subcommand {
 
  private:
   void refuse_conflicts() const {
+    if (!question_.needs_rdma && source_.empty() && peer_.empty()) {
+      cm::fail(cm::error(cm::cause::bad_argument, "Under the ip provider there is no device to check.",
+                         "Name an interface's address with -b, or a peer."));
+    }
     if (!question_.needs_rdma && !(question_.device.empty() && question_.pkey.is_default())) {
       cm::fail(cm::error(cm::cause::bad_argument, "The ip provider has no device and no pkey.",
                          "Choose an interface with -b, or use another provider."));

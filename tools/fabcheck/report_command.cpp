@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
@@ -73,6 +74,13 @@ class ReportCommand final : public Subcommand {
     if (console.wants_json() && !to_file && &format != text_format) {
       cm::fail(cm::error(cm::cause::bad_argument, "--json and --format cannot both have standard output.",
                          "Add -o FILE, or leave one out."));
+    }
+    for (const std::string& input : {path_, baseline_path_.value_or(path_)}) {
+      std::error_code absent;
+      if (!to_file || !std::filesystem::equivalent(input, *output_path_, absent)) continue;
+      cm::fail(cm::error(cm::cause::bad_argument,
+                         fmt::format("The report would replace the saved run \"{}\".", input),
+                         "Give -o another file."));
     }
     SavedRun saved = load(path_);
     if (!console.wants_json()) saved.document = nullptr;  // Makes room for the baseline's.
