@@ -43,10 +43,10 @@ std::string Port::describe_gids() const {
   return entries.empty() ? "empty" : list_of(entries, 16);
 }
 
-Finding inactive_port(const std::string& port_name, PortState state) {
+Finding inactive_port(const std::string& port_name, Transport transport, PortState state) {
   const std::string state_name(name_of(state));
-  if (state == PortState::Down) {
-    return error(cause::port_down, fmt::format("{} is DOWN.", port_name),
+  if (state == PortState::Down || transport != Transport::InfiniBand) {
+    return error(cause::port_down, fmt::format("{} is {}.", port_name, state_name),
                  "Check its cable and its switch port, and see that it is enabled.")
         .with("port_state", state_name);
   }

@@ -81,6 +81,6 @@ struct Port {
 };
 
 /// The finding for a port that is not active.
-Finding inactive_port(const std::string& port_name, PortState state);
+Finding inactive_port(const std::string& port_name, Transport transport, PortState state);
 
 }  // namespace cm

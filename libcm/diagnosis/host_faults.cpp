@@ -57,7 +57,7 @@ std::optional<Finding> netdev_fault(const std::string& name, const HostEvidence&
 }
 
 Finding port_fault(const Port& port, const HostEvidence& evidence) {
-  Finding finding = inactive_port(port.name(), port.state);
+  Finding finding = inactive_port(port.name(), port.transport, port.state);
   const std::vector<std::string> netdevs = evidence.netdevs_of(port);
   if (port.transport == Transport::InfiniBand || netdevs.empty()) return finding;
   if (auto below = netdev_fault(netdevs.front(), evidence)) {

@@ -31,7 +31,8 @@ class Judgement {
         link_(evidence.link ? evidence.link->first() : nullptr) {}
 
   Findings run() && {
-    if (port_.state != PortState::Active) return {inactive_port(port_.name(), port_.state)};
+    if (port_.state != PortState::Active)
+      return {inactive_port(port_.name(), Transport::InfiniBand, port_.state)};
     if (evidence_.manager_answers == false) add(silent_manager());
     const bool member = check_membership();
     if (member && evidence_.cannot_ask) add(could_not_ask());

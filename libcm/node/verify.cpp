@@ -165,7 +165,7 @@ Findings compare_mtus(const Plan& own, const PathFacts& facts) {
 void verify_port(const NodeConfig& config, const Port& port) {
   verify_abilities(config, port);
   verify_groups(config, port);
-  if (port.state != PortState::Active) fail(inactive_port(port.name(), port.state));
+  if (port.state != PortState::Active) fail(inactive_port(port.name(), port.transport, port.state));
   // Index 0 is the default, and so is right for a transport with no table too.
   if (config.pkey.partition || config.pkey.index.value_or(0) != 0)
     choose_pkey(port.pkeys, config.pkey, port.name());

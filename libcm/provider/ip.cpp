@@ -72,7 +72,7 @@ class IpLink final : public Link {
 
   void repair_queue() override {
     const Port port = port_of_interface(interface_with(interface_->address));
-    if (port.state != PortState::Active) fail(inactive_port(port.name(), port.state));
+    if (port.state != PortState::Active) fail(inactive_port(port.name(), port.transport, port.state));
     channel_->discard_work();
     report_done();
   }

@@ -38,7 +38,7 @@ void VerbsLink::repair_queue() {
   const auto current = port();
   const GidEntry* gid = current->find_gid(channel_->routes().source().gid.gid);
   if (current->state != PortState::Active || gid == nullptr)
-    fail(inactive_port(current->name(), PortState::Down));
+    fail(inactive_port(current->name(), current->transport, PortState::Down));
   // The same QP goes round again, so that peers who know its number need not be told.
   const std::uint16_t pkey_index = choose_pkey(current->pkeys, {.partition = pkey_}, current->name());
   Queue& queue = channel_->queue();

@@ -49,7 +49,14 @@ bool Pump::work(Channel& channel) {
   std::optional<Need> armed_for;
   for (const TimePoint slice_end = now + slice; now < slice_end; now = Clock::now()) {
     const Need need = task_.take_turn(channel, now);
-    if (need.is_done()) return true;
+    if (need.is_done()) {
+      // It came too late to matter. An RC queue is always flushed when its peer hangs up.
+      if (channel.fault() && !is_connected(node_.config().role)) {
+        failure_ = channel.fault();
+        failure_->severity = Severity::Warning;
+      }
+      return true;
+    }
     if (channel.fault()) {
       node_.report_fault(*channel.fault());
       return false;

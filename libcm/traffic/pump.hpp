@@ -22,7 +22,7 @@ class Pump {
 
   /// Gives the task a turn soon, though it has not asked for one.
   void wake() { turn_.post(); }
-  /// What the task threw.
+  /// What the task threw; or, as a warning, a fault of the channel in its last turn.
   const std::optional<Finding>& failure() const { return failure_; }
 
  private:
