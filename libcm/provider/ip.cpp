@@ -135,7 +135,7 @@ void refuse_what_udp_lacks(const NodeConfig& config) {
     fail(error(cause::unsupported, "The ip provider carries multicast and datagrams, not RC.",
                "Use `--provider scm` or `--provider cma`."));
   }
-  if (!config.pkey.is_default() || config.path.sl) {
+  if (config.pkey.partition || config.pkey.index.value_or(0) != 0 || config.path.sl.value_or(0) != 0) {
     fail(error(cause::unsupported, "The ip provider has no pkeys and no service levels.",
                "Leave the option out, or use another provider."));
   }

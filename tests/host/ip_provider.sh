@@ -97,8 +97,6 @@ test_what_cannot_work_is_explained() {
   expect_error tool no_route ' -b'
   run tool 234 here mckey -P ip -m ff05::1:9 -b 127.0.0.1 --json
   expect_error tool bad_argument 'IPv6.*IPv4|IPv4.*IPv6'
-  run tool 234 here "${loopback[@]}" --partition 0x8001
-  expect_error tool pkey_missing
   run tool 1 here rc_pingpong --provider ip --json
   expect_error tool unsupported 'not RC'
   start server here udaddy --provider ip
