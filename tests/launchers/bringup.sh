@@ -92,9 +92,9 @@ test_wrong_usage_launches_nothing() {
   done
   run no_hosts 2 "${bringup[@]}"
   expect_err no_hosts '--hosts is required'
-  run format 2 "${bringup[@]}" --hosts node01 --format pdf
+  run format 2 "${bringup[@]}" --hosts node01,node02 --format pdf
   expect_err format '"pdf" is not text'
-  run mesh_option 2 "${bringup[@]}" --hosts node01 --no-such-option
+  run mesh_option 2 "${bringup[@]}" --hosts node01,node02 --no-such-option
   expect_err mesh_option 'no-such-option'
   run version 0 "${bringup[@]}" --version
   expect_out version '^bringup \(cmkit\) [0-9]'
