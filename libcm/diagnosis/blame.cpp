@@ -154,8 +154,9 @@ class Inquiry {
       const std::uint32_t hub = part.members.front();
       IndexSet peers = left_.by_sender.from(hub);
       const IndexSet& senders = left_.by_receiver.from(hub);
-      if (part.members.size() > 1 || peers.size() + senders.size() < left || (peers |= senders).size() < 2)
-        continue;
+      if (part.members.size() > 1 || peers.size() + senders.size() < left) continue;
+      peers |= senders;
+      if (peers.size() < 2) continue;
       for (const Side side : {Side::Inward, Side::Outward}) {
         const Cut& cut =
             candidates_.emplace_back(Cut{&part, side, IndexSet::from_ranges({hub, hub + 1}, hub + 1)});
