@@ -217,7 +217,12 @@ TEST(Reports, OpenEveryRunThatAReleaseHasSaved) {
   const std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   globfree(&found);
   for (const std::string& path : paths) {
-    const RunResult run = run_from_json(parse_json(read_whole_file(path, 16)));
+    const Json saved = parse_json(read_whole_file(path, 16));
+    const RunResult run = run_from_json(saved);
+    const Json saved_values = saved.flatten();
+    const Json kept_values = json_of(run).flatten();
+    for (const auto& value : saved_values.items())
+      EXPECT_EQ(kept_values.value(value.key(), Json()), value.value()) << path << value.key();
     for (const auto render : {run_text, run_html, run_junit, run_prometheus}) {
       const std::string report = render(run, nullptr);
       EXPECT_HAS(report, run.tool) << path;
