@@ -65,6 +65,8 @@ struct SurveyedEndpoint {
   Endpoint endpoint;
   std::uint32_t rail = 0;
   bool present = true;  ///< False stands in for an endpoint of a host that never came.
+  std::uint32_t unicast_qps = 0;
+  std::uint32_t multicast_qps = 0;
 };
 
 struct Survey {

@@ -59,9 +59,9 @@ Layout lay_out(const MeshOptions& options, const std::vector<control::Opened>& o
       endpoint.host = options.hosts[host].name;
       endpoint.name = present ? endpoint_name(options.hosts[host], opened[host], rail) : endpoint.host;
       endpoint.labels = options.hosts[host].labels;
-      layout.endpoints.push_back({std::move(endpoint), rail, present});
-      layout.cards.push_back(present ? opened[host].cards[rail] : control::Card{});
-      layout.cards.back().host = host;
+      control::Card& card = layout.cards.emplace_back(present ? opened[host].cards[rail] : control::Card{});
+      card.host = host;
+      layout.endpoints.push_back({std::move(endpoint), rail, present, card.flows, card.multicast_flows});
       of_host[host].push_back(position);
       if (present) layout.positions[host].push_back(position);
     }

@@ -27,6 +27,13 @@ std::vector<Trial> reported_trials(const MeshOptions& options) {
   return trials;
 }
 
+// Each QP that sends datagrams has a label of its own. Sockets and connections are given none.
+std::optional<std::uint32_t> flow_labels_of(const SurveyedEndpoint& sender, Carrier carrier) {
+  if (sender.endpoint.transport == "IP" || carrier == Carrier::Connection) return std::nullopt;
+  const std::uint32_t qps = carrier == Carrier::Multicast ? sender.multicast_qps : sender.unicast_qps;
+  return qps > 0 ? std::optional(qps) : std::nullopt;
+}
+
 void list_flows(const Survey& survey, const Trial& trial, const TrialResult& result,
                 const MeshOptions& options, std::vector<Flow>& flows) {
   const TrialResult* sizes = trial == Trial{} ? survey.find({.sizes = true}) : nullptr;
@@ -49,6 +56,7 @@ void list_flows(const Survey& survey, const Trial& trial, const TrialResult& res
         trial.carrier == Carrier::Multicast ? group_for(options, Address::parse(from.address)).text() : "";
     flow.pkey = from.pkey;
     flow.tos = trial.tos;
+    flow.flow_labels = flow_labels_of(survey.endpoints[pair.first], trial.carrier);
     flow.size = probe_size;
     flows.push_back(std::move(flow));
   }

@@ -49,6 +49,7 @@ test_healthy() {
   expect_json leader '.coverage == {planned: 24, tested: 24, listed: 24}'
   expect_json leader 'all(.flows[] | select(.kind != "multicast"); .rtt_us.p50 > 0)'
   expect_json leader 'all(.flows[] | select(.kind == "ud" and .tos == 0); .path_mtu == 1024)'
+  expect_json leader 'all(.flows[]; .flow_labels == {ud: 16, multicast: 4}[.kind])'
 }
 
 test_scm() {

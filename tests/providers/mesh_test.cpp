@@ -67,6 +67,8 @@ TEST(Threads, AHealthyInfiniBandMesh) {
   std::set<std::uint32_t> labels;
   for (const auto& handle : mesh.fabric.ahs()) labels.insert(handle.attr.grh.flow_label);
   EXPECT_EQ(labels, (std::set<std::uint32_t>{1, 2}));
+  for (const Flow& flow : mesh.result.flows)
+    EXPECT_EQ(flow.flow_labels, flow.kind == FlowKind::Rc ? std::nullopt : std::optional(2U));
 }
 
 TEST(MeshPartitions, TrafficRunsInThePartition) {
