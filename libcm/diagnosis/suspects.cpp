@@ -43,11 +43,12 @@ void merge_alike(std::vector<Suspect>& suspects) {
 Suspects::Suspects(const Survey& survey) : survey_(survey) {
   std::map<std::string, std::vector<std::uint32_t>> groups;
   for (std::uint32_t index = 0; index < survey.endpoints.size(); ++index) {
-    const auto& [endpoint, rail, present] = survey.endpoints[index];
-    if (!present) continue;
+    const SurveyedEndpoint& surveyed = survey.endpoints[index];
+    if (!surveyed.present) continue;
+    const auto& endpoint = surveyed.endpoint;
     parts_.push_back({endpoint.name, {index}});
     groups["every port of " + endpoint.host].push_back(index);
-    groups[fmt::format("rail {}", rail + 1)].push_back(index);
+    groups[fmt::format("rail {}", surveyed.rail + 1)].push_back(index);
     for (const auto& [key, value] : endpoint.labels)
       groups[fmt::format("the hosts with {}={}", key, value)].push_back(index);
   }
