@@ -99,8 +99,9 @@ flap_between() {
   finish receiver 130
   signal sender INT
   finish sender 130
-  expect_json receiver '.flows | length == 1 and (.[0] | .lost > 100 and (.outages | length) == 1 and
-    .outages[0].lost == .lost and .outages[0].length_seconds >= 1.5)'
+  # A message that reaches the mended QP ends the outage, and the rejoin that follows may still drop a few.
+  expect_json receiver '.flows | length == 1 and (.[0] | (.outages | length) == 1 and .outages[0].lost > 100 and
+    .lost - .outages[0].lost < 20 and .outages[0].length_seconds >= 1.5)'
 }
 
 test_receiver_rejoins_after_a_link_flap() {
