@@ -103,8 +103,7 @@ Action Machine::after_inspection(PathFacts facts) {
 
 Action Machine::after_setback(Finding finding) {
   if (state_ == State::Pausing) return Action::None;
-  // What began a recovery says more than the way that one of its steps failed.
-  if (!recovering_) problem_ = std::move(finding);
+  note_problem(std::move(finding));
   const bool may_retry =
       recovering_ || (is_client(config_.role) && config_.patience && state_ != State::Ready);
   if (!may_retry || out_of_patience_) return end_with(*problem_);
@@ -126,6 +125,7 @@ Action Machine::recover(Event event) {
   const bool broken = event.kind == Event::Kind::QueueBroken;
   if (!broken && !is_multicast(config_.role)) return Action::None;
   if (recovering_) {
+    note_problem(std::move(event.finding));
     repair_needed_ = repair_needed_ || broken;
     // Past the join, nothing else would bring the membership back.
     return !broken && state_ == State::CheckingPeer ? enter(State::Joining, Action::Join) : Action::None;
@@ -137,6 +137,14 @@ Action Machine::recover(Event event) {
   repair_needed_ = broken;
   out_of_patience_ = false;
   return broken ? enter(State::InitializingQp, Action::RepairQueue) : enter(State::Joining, Action::Join);
+}
+
+void Machine::note_problem(Finding finding) {
+  // What began a recovery says more than the way that one of its steps failed. But a work request may fail,
+  // with no reason, just before the port's event gives one.
+  const bool names_the_reason = finding.cause == cause::port_down || finding.cause == cause::pkey_missing;
+  if (!recovering_ || (names_the_reason && problem_->cause == cause::system_error))
+    problem_ = std::move(finding);
 }
 
 Action Machine::end_with(Finding finding) {

@@ -90,6 +90,7 @@ class Machine {
   Action after_setback(Finding finding);
   Action after_timeout();
   Action recover(Event event);
+  void note_problem(Finding finding);
   Action end_with(Finding finding);
   Finding timeout_finding() const;
 

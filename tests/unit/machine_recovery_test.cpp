@@ -133,6 +133,29 @@ TEST_F(Recovery, AStepThatFailsInAnyWayIsTriedAgain) {
   EXPECT_FALSE(member.machine.is_recovering());
 }
 
+TEST_F(Recovery, ThePortExplainsWorkThatFailedJustBeforeItsEvent) {
+  for (const Kind kind : {Kind::QueueBroken, Kind::MembershipLost, Kind::Failure}) {
+    for (const char* reason : {cause::port_down, cause::pkey_missing}) {
+      Driver sender(Role::MulticastSender);
+      sender.advance_to(Ready);
+      sender.send(Kind::QueueBroken, cause::system_error);
+      sender.send(kind, reason);
+      EXPECT_EQ(sender.cause(), reason);
+    }
+  }
+}
+
+TEST_F(Recovery, KeepsItsReasonWhenALaterOneSaysNoMore) {
+  for (const auto& [first, later] : {std::pair(cause::system_error, cause::peer_unreachable),
+                                     std::pair(cause::pkey_missing, cause::port_down)}) {
+    Driver sender(Role::MulticastSender);
+    sender.advance_to(Ready);
+    sender.send(Kind::QueueBroken, first);
+    sender.send(Kind::Failure, later);
+    EXPECT_EQ(sender.cause(), first);
+  }
+}
+
 TEST_F(Recovery, EachOneHasItsOwnPatience) {
   member.send(Kind::MembershipLost);
   member.send(Kind::OutOfPatience);
