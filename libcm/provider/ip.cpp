@@ -65,8 +65,7 @@ class IpLink final : public Link {
     Descriptor socket = open_udp_socket(config(), *interface_, is_member());
     udp_port_ = local_port(socket.get());
     channel_ = std::make_unique<UdpChannel>(std::move(socket), config(), last_facts_.port->active_mtu,
-                                            interface_->address.family(),
-                                            is_member() ? config().groups.front().gid() : Gid{});
+                                            *interface_, is_member() ? config().groups.front().gid() : Gid{});
     report_done();
   }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <linux/sock_diag.h>
+#include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/udp.h>
 
@@ -27,10 +28,12 @@ void add_option(msghdr& header, int level, int type, Value value) {
 
 }  // namespace
 
-UdpChannel::UdpChannel(Descriptor socket, const NodeConfig& config, std::uint32_t mtu, Address::Family family,
-                       const Gid& group)
+UdpChannel::UdpChannel(Descriptor socket, const NodeConfig& config, std::uint32_t mtu,
+                       const InterfaceAddress& interface, const Gid& group)
     : socket_(std::move(socket)),
-      family_(family),
+      family_(interface.address.family()),
+      source_(interface.address.gid()),
+      interface_index_(if_nametoindex(interface.netdev.c_str())),
       group_(group),
       batch_(config.queues.batch),
       targets_(1),
@@ -101,10 +104,23 @@ std::uint32_t UdpChannel::prepare_packets() {
     if (datagrams > 1) add_option(header, SOL_UDP, UDP_SEGMENT, static_cast<std::uint16_t>(send_size_));
     if (target.tos)
       add_option(header, ipv4 ? SOL_IP : SOL_IPV6, ipv4 ? IP_TOS : IPV6_TCLASS, int{*target.tos});
+    if (group_ != Gid{}) add_source(header);
     offset += packet.payload.iov_len;
     left -= datagrams;
   }
   return packets;
+}
+
+// A socket that is bound to a group has no source address, so it would answer from the route's.
+void UdpChannel::add_source(msghdr& header) const {
+  if (family_ == Address::Family::Ipv4) {
+    in_pktinfo source{};
+    std::memcpy(&source.ipi_spec_dst, &source_.bytes[12], sizeof source.ipi_spec_dst);
+    return add_option(header, SOL_IP, IP_PKTINFO, source);
+  }
+  in6_pktinfo source{.ipi6_ifindex = interface_index_};  // A link-local source needs its interface.
+  std::memcpy(&source.ipi6_addr, source_.bytes.data(), sizeof source.ipi6_addr);
+  add_option(header, SOL_IPV6, IPV6_PKTINFO, source);
 }
 
 void UdpChannel::confirm() {

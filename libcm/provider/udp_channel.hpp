@@ -1,20 +1,22 @@
 // The datapath over a UDP socket: sendmmsg and recvmmsg, with segmentation offload in both directions.
 #pragma once
 
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <map>
 
 #include "core/owned.hpp"
+#include "device/interfaces.hpp"
 #include "node/channel.hpp"
 
 namespace cm {
 
 class UdpChannel final : public Channel {
  public:
-  /// `group` is the one that the socket is bound to.
-  UdpChannel(Descriptor socket, const NodeConfig& config, std::uint32_t mtu, Address::Family family,
-             const Gid& group);
+  /// `group` is the one that the socket is bound to, if any.
+  UdpChannel(Descriptor socket, const NodeConfig& config, std::uint32_t mtu,
+             const InterfaceAddress& interface, const Gid& group);
 
   /// Destination 0: the group, or a client's server.
   void set_peer(const Address& address, std::uint16_t port);
@@ -37,19 +39,22 @@ class UdpChannel final : public Channel {
     sockaddr_storage address{};
     std::optional<std::uint8_t> tos;
   };
-  /// One system-call message, with room for two options.
+  /// One system-call message, with room for a segment size, a TOS and a source.
   struct Packet {
     iovec payload{};
     sockaddr_storage address{};
-    alignas(cmsghdr) char control[2 * CMSG_SPACE(sizeof(int))] = {};
+    alignas(cmsghdr) char control[2 * CMSG_SPACE(sizeof(int)) + CMSG_SPACE(sizeof(in6_pktinfo))] = {};
   };
 
   std::uint32_t prepare_packets();
+  void add_source(msghdr& header) const;
   void on_send_error(int error_number, std::uint32_t datagrams);
   void split(std::uint32_t position);
 
   Descriptor socket_;
   const Address::Family family_;
+  const Gid source_;
+  const unsigned interface_index_;
   const Gid group_;
   const std::uint32_t batch_;
   std::vector<Target> targets_;

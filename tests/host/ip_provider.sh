@@ -70,6 +70,23 @@ between_hosts() {
 test_ipv4_between_hosts() { between_hosts 239.1.1.1 198.18.0. 1472; }
 test_ipv6_between_hosts() { between_hosts ff05::1:9 fd00:18:: 1452; }
 
+# answers_come_from GROUP SENDER FIRST SECOND: two receivers on one interface, of which a route prefers one.
+answers_come_from() {
+  connect_far_host
+  printf 'address add %s dev far %s\n' 198.18.0.3/24 '' fd00:18::3/64 nodad | in_far ip -batch -
+  start first there mckey -P ip -m "$1" -b "$3"
+  start second there mckey -P ip -m "$1" -b "$4"
+  await first joined
+  await second joined
+  run sender 0 here mckey -P ip -m "$1" -b "$2" -s --receivers 2 --json
+  finish first
+  finish second
+  expect_json sender "[.flows[].to] | sort == [\"$3\", \"$4\"]"
+}
+
+test_ipv4_receivers_are_named_by_their_bound_address() { answers_come_from 239.1.1.1 198.18.0.{1,2,3}; }
+test_ipv6_receivers_are_named_by_their_bound_address() { answers_come_from ff05::1:9 fd00:18::{1,2,3}; }
+
 test_garbage_is_not_counted() {
   ip route add 239.0.0.0/8 dev lo src 127.0.0.1
   start receiver here "${loopback[@]}"
