@@ -87,6 +87,23 @@ answers_come_from() {
 test_ipv4_receivers_are_named_by_their_bound_address() { answers_come_from 239.1.1.1 198.18.0.{1,2,3}; }
 test_ipv6_receivers_are_named_by_their_bound_address() { answers_come_from ff05::1:9 fd00:18::{1,2,3}; }
 
+test_link_local_sources() {
+  connect_far_host
+  ip address add fe80::1/64 dev near nodad
+  printf 'address add fe80::%s/64 dev far nodad\n' 2 3 | in_far ip -batch -
+  local group host
+  for group in ff02::1:9 ff05::1:9; do
+    for host in 2 3; do
+      start "receiver$host" there mckey -P ip -m $group -b "fe80::$host%far"
+      await "receiver$host" joined
+    done
+    run sender 0 here mckey -P ip -m $group -b fe80::1%near -s --receivers 2 --json
+    finish receiver2
+    finish receiver3
+    expect_json sender '[.flows[].to] | sort == ["fe80::2", "fe80::3"]'
+  done
+}
+
 test_garbage_is_not_counted() {
   ip route add 239.0.0.0/8 dev lo src 127.0.0.1
   start receiver here "${loopback[@]}"
