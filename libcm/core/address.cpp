@@ -35,6 +35,12 @@ bool Gid::is_ipv4() const {
   return *this == from_ipv4(&bytes[ipv4_offset]);
 }
 
+in_addr Gid::to_ipv4() const {
+  in_addr address{};
+  std::memcpy(&address, &bytes[ipv4_offset], sizeof address);
+  return address;
+}
+
 std::string Gid::text() const {
   char buffer[INET6_ADDRSTRLEN];
   return inet_ntop(AF_INET6, bytes.data(), buffer, sizeof buffer);
@@ -113,8 +119,7 @@ std::string Address::text() const {
 sockaddr_storage Address::to_sockaddr(std::uint16_t port) const {
   sockaddr_storage storage{};
   if (family_ == Family::Ipv4) {
-    sockaddr_in ipv4{.sin_family = AF_INET, .sin_port = htons(port)};
-    std::memcpy(&ipv4.sin_addr, &gid_.bytes[ipv4_offset], sizeof ipv4.sin_addr);
+    const sockaddr_in ipv4{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = gid_.to_ipv4()};
     std::memcpy(&storage, &ipv4, sizeof ipv4);
   } else {
     sockaddr_in6 ipv6{.sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_scope_id = scope_};

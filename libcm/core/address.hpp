@@ -1,6 +1,7 @@
 // IP addresses and GIDs as values.
 #pragma once
 
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -24,6 +25,8 @@ struct Gid {
   bool is_ipv4() const;
   bool is_link_local() const { return bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80; }
   bool is_multicast() const { return is_ipv4() ? (bytes[12] >> 4) == 0xe : bytes[0] == 0xff; }
+  /// Meaningful only if `is_ipv4`.
+  in_addr to_ipv4() const;
   std::string text() const;
   auto operator<=>(const Gid&) const = default;
 };

@@ -31,8 +31,7 @@ void add_option(msghdr& header, int level, int type, Value value) {
 UdpChannel::UdpChannel(Descriptor socket, const NodeConfig& config, std::uint32_t mtu,
                        const InterfaceAddress& interface, const Gid& group)
     : socket_(std::move(socket)),
-      family_(interface.address.family()),
-      source_(interface.address.gid()),
+      source_(interface.address),
       interface_index_(if_nametoindex(interface.netdev.c_str())),
       group_(group),
       batch_(config.queues.batch),
@@ -89,7 +88,7 @@ void UdpChannel::send(std::uint32_t count, std::uint32_t size, Destination desti
 
 std::uint32_t UdpChannel::prepare_packets() {
   Target& target = targets_[send_target_];
-  const bool ipv4 = family_ == Address::Family::Ipv4;
+  const bool ipv4 = source_.family() == Address::Family::Ipv4;
   const std::uint32_t per_packet =
       segmenting_ ? std::clamp(most_packet_bytes / send_size_, 1U, most_segments) : 1;
   std::uint32_t packets = 0;
@@ -99,12 +98,11 @@ std::uint32_t UdpChannel::prepare_packets() {
     Packet& packet = outgoing_[packets];
     packet.payload = {&send_buffer_[offset], std::size_t{datagrams} * send_size_};
     msghdr& header = send_headers_[packets].msg_hdr;
-    header = {&target.address, static_cast<socklen_t>(ipv4 ? sizeof(sockaddr_in) : sizeof(sockaddr_in6)),
-              &packet.payload, 1, packet.control};
+    header = {&target.address, source_.sockaddr_length(), &packet.payload, 1, packet.control};
     if (datagrams > 1) add_option(header, SOL_UDP, UDP_SEGMENT, static_cast<std::uint16_t>(send_size_));
     if (target.tos)
       add_option(header, ipv4 ? SOL_IP : SOL_IPV6, ipv4 ? IP_TOS : IPV6_TCLASS, int{*target.tos});
-    if (group_ != Gid{}) add_source(header);
+    if (!group_.is_zero()) add_source(header);
     offset += packet.payload.iov_len;
     left -= datagrams;
   }
@@ -113,13 +111,10 @@ std::uint32_t UdpChannel::prepare_packets() {
 
 // A socket that is bound to a group has no source address, so it would answer from the route's.
 void UdpChannel::add_source(msghdr& header) const {
-  if (family_ == Address::Family::Ipv4) {
-    in_pktinfo source{};
-    std::memcpy(&source.ipi_spec_dst, &source_.bytes[12], sizeof source.ipi_spec_dst);
-    return add_option(header, SOL_IP, IP_PKTINFO, source);
-  }
+  if (source_.family() == Address::Family::Ipv4)
+    return add_option(header, SOL_IP, IP_PKTINFO, in_pktinfo{.ipi_spec_dst = source_.gid().to_ipv4()});
   in6_pktinfo source{.ipi6_ifindex = interface_index_};  // A link-local source needs its interface.
-  std::memcpy(&source.ipi6_addr, source_.bytes.data(), sizeof source.ipi6_addr);
+  std::memcpy(&source.ipi6_addr, source_.gid().bytes.data(), sizeof source.ipi6_addr);
   add_option(header, SOL_IPV6, IPV6_PKTINFO, source);
 }
 

@@ -52,8 +52,7 @@ class UdpChannel final : public Channel {
   void split(std::uint32_t position);
 
   Descriptor socket_;
-  const Address::Family family_;
-  const Gid source_;
+  const Address source_;
   const unsigned interface_index_;
   const Gid group_;
   const std::uint32_t batch_;

@@ -5,8 +5,6 @@
 #include <netinet/udp.h>
 #include <sys/ioctl.h>
 
-#include <cstring>
-
 namespace cm {
 namespace {
 
@@ -49,8 +47,7 @@ void set_path_options(int socket, const NodeConfig& config, const InterfaceAddre
   set(IP_MULTICAST_ALL, IPV6_MULTICAST_ALL, 0);
   const auto index = static_cast<int>(if_nametoindex(interface.netdev.c_str()));
   if (!ipv4) return set_option(socket, SOL_IPV6, IPV6_MULTICAST_IF, index);
-  ip_mreqn outgoing{.imr_ifindex = index};
-  std::memcpy(&outgoing.imr_address, &interface.address.gid().bytes[12], sizeof outgoing.imr_address);
+  const ip_mreqn outgoing{.imr_address = interface.address.gid().to_ipv4(), .imr_ifindex = index};
   set_option(socket, SOL_IP, IP_MULTICAST_IF, outgoing);
 }
 
