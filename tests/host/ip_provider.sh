@@ -73,7 +73,9 @@ test_ipv6_between_hosts() { between_hosts ff05::1:9 fd00:18:: 1452; }
 # answers_come_from GROUP SENDER FIRST SECOND: two receivers on one interface, of which a route prefers one.
 answers_come_from() {
   connect_far_host
-  printf 'address add %s dev far %s\n' 198.18.0.3/24 '' fd00:18::3/64 nodad | in_far ip -batch -
+  ip address add fe80::1/64 dev near nodad
+  printf 'address add %s dev far %s\n' 198.18.0.3/24 '' fd00:18::3/64 nodad fe80::2/64 nodad fe80::3/64 nodad |
+    in_far ip -batch -
   start first there mckey -P ip -m "$1" -b "$3"
   start second there mckey -P ip -m "$1" -b "$4"
   await first joined
@@ -81,28 +83,13 @@ answers_come_from() {
   run sender 0 here mckey -P ip -m "$1" -b "$2" -s --receivers 2 --json
   finish first
   finish second
-  expect_json sender "[.flows[].to] | sort == [\"$3\", \"$4\"]"
+  expect_json sender "[.flows[].to] | sort == [\"${3%\%far}\", \"${4%\%far}\"]"
 }
 
 test_ipv4_receivers_are_named_by_their_bound_address() { answers_come_from 239.1.1.1 198.18.0.{1,2,3}; }
 test_ipv6_receivers_are_named_by_their_bound_address() { answers_come_from ff05::1:9 fd00:18::{1,2,3}; }
-
-test_link_local_sources() {
-  connect_far_host
-  ip address add fe80::1/64 dev near nodad
-  printf 'address add fe80::%s/64 dev far nodad\n' 2 3 | in_far ip -batch -
-  local group host
-  for group in ff02::1:9 ff05::1:9; do
-    for host in 2 3; do
-      start "receiver$host" there mckey -P ip -m $group -b "fe80::$host%far"
-      await "receiver$host" joined
-    done
-    run sender 0 here mckey -P ip -m $group -b fe80::1%near -s --receivers 2 --json
-    finish receiver2
-    finish receiver3
-    expect_json sender '[.flows[].to] | sort == ["fe80::2", "fe80::3"]'
-  done
-}
+test_link_local_sources_in_a_link_group() { answers_come_from ff02::1:9 fe80::1%near fe80::{2,3}%far; }
+test_link_local_sources_in_a_site_group() { answers_come_from ff05::1:9 fe80::1%near fe80::{2,3}%far; }
 
 test_garbage_is_not_counted() {
   ip route add 239.0.0.0/8 dev lo src 127.0.0.1
