@@ -76,7 +76,8 @@ class ReservedPort {
  public:
   ReservedPort() {
     const int on = 1;
-    sockaddr_storage address = ip("127.0.0.2").to_sockaddr();
+    // On every address, as a mesh listens: on one alone, the kernel may pick a port that another holds.
+    sockaddr_storage address = Address::any(Address::Family::Ipv4).to_sockaddr();
     auto* generic = reinterpret_cast<sockaddr*>(&address);
     socklen_t length = sizeof(sockaddr_in);
     check_call(bind(socket_.get(), generic, length), "bind");
