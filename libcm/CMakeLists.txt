@@ -10,6 +10,6 @@ if(CMKIT_FUZZ)
   target_compile_options(cm_internal PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 endif()
 
-foreach(area core device node provider traffic probe diagnosis run report mesh api)
+foreach(area core device node provider traffic inspect diagnosis run report mesh api)
   add_subdirectory(${area})
 endforeach()

@@ -45,6 +45,7 @@ inline constexpr char untested[] = "untested";
 // The path
 inline constexpr char rdma_blocked[] = "rdma_blocked";
 inline constexpr char multicast_blocked[] = "multicast_blocked";
+inline constexpr char multicast_not_routed[] = "multicast_not_routed";
 inline constexpr char multicast_expired[] = "multicast_expired";
 inline constexpr char one_way[] = "one_way";
 inline constexpr char traffic_class_blocked[] = "traffic_class_blocked";

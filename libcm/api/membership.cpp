@@ -27,7 +27,7 @@ NodeConfig config_of(const JoinOptions& options, const std::string& provider) {
           // The kernel puts fragments together, so a UDP datagram can be larger than the MTU.
           .queues = {.send_depth = 1,
                      .receive_depth = options.queue_depth,
-                     .buffer_size = provider == "ip" ? largest_udp_payload : 0},
+                     .buffer_size = abilities_of(provider).rdma ? 0 : largest_udp_payload},
           .timeout = checked_duration(options.timeout, 1ms, "timeout")};
 }
 
@@ -62,7 +62,7 @@ Membership::Membership(EventLoop& loop, const JoinOptions& options, const Callba
   const NodeConfig config = config_of(options, provider);
   try {
     provider_ = make_provider(provider, loop);
-    node_.emplace(loop, config, provider_->create_link(config));
+    node_.emplace(loop, config, provider_->create_backend(config));
   } catch (const Failure& failure) {
     fail(explain_failure(failure.finding(), provider, config, {}).front());
   }

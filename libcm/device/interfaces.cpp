@@ -54,12 +54,12 @@ std::optional<InterfaceAddress> find_interface(const Address& address) {
 }
 
 std::optional<Address> route_source(const Address& destination) {
-  const Descriptor probe(socket(destination.socket_family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const Descriptor scratch(socket(destination.socket_family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
   sockaddr_storage storage = destination.to_sockaddr(9);
   auto* address = reinterpret_cast<sockaddr*>(&storage);
   socklen_t length = destination.sockaddr_length();
-  if (!probe || connect(probe.get(), address, length) != 0 ||
-      getsockname(probe.get(), address, &length) != 0) {
+  if (!scratch || connect(scratch.get(), address, length) != 0 ||
+      getsockname(scratch.get(), address, &length) != 0) {
     return std::nullopt;
   }
   return Address::from_sockaddr(address);

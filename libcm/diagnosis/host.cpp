@@ -1,4 +1,4 @@
-// The links from the port's state to the peer's answer.
+// The items from the port's state to the peer's answer.
 #include "diagnosis/host.hpp"
 
 #include <fmt/core.h>
@@ -45,8 +45,8 @@ class Examination {
   }
   const Port* carrier() const { return local() != nullptr ? evidence_.port_of(*local()) : nullptr; }
 
-  bool broken(HostLink link, std::string detail, Finding finding) {
-    check_.report(link, std::move(detail), std::move(finding));
+  bool broken(HostItem item, std::string detail, Finding finding) {
+    check_.report(item, std::move(detail), std::move(finding));
     return false;
   }
 
@@ -55,7 +55,7 @@ class Examination {
     std::vector<const Port*>& ports = subject_.ports;
     if (ports.empty()) {
       return broken(
-          HostLink::PortState, "no such port",
+          HostItem::PortState, "no such port",
           error(cause::bad_argument,
                 fmt::format("{} has no port {}.", question_.device.empty() ? "This host" : question_.device,
                             question_.port.value_or(1)),
@@ -75,16 +75,16 @@ class Examination {
     });
     const auto inactive = [](const Port* port) { return port->state != PortState::Active; };
     if (inactive(best) && (question_.needs_cm || std::all_of(ports.begin(), ports.end(), inactive))) {
-      return broken(HostLink::PortState, states, port_fault(*best, evidence_));
+      return broken(HostItem::PortState, states, port_fault(*best, evidence_));
     }
-    check_.pass(HostLink::PortState, states);
+    check_.pass(HostItem::PortState, states);
     for (const Port* port : ports) {
       // A spare port is no fault. One that was given an address is worth a word, unless another was asked
       // for.
       if (!inactive(port) || !configured(port) || question_.source || question_.peer) continue;
       Finding finding = port_fault(*port, evidence_);
       finding.severity = Severity::Warning;
-      check_.report(HostLink::PortState, states, std::move(finding));
+      check_.report(HostItem::PortState, states, std::move(finding));
     }
     std::erase_if(ports, inactive);
     return true;
@@ -93,17 +93,17 @@ class Examination {
   bool check_address() {
     if (names_source(question_) && local() == nullptr) return check_unlisted_source();
     if (!question_.needs_rdma) {
-      if (local() != nullptr) check_.pass(HostLink::Address, describe(*local()));
+      if (local() != nullptr) check_.pass(HostItem::Address, describe(*local()));
       return true;
     }
     if (local() == nullptr) return check_any_address();
     if (carrier() == subject_.ports.front()) {
-      check_.pass(HostLink::Address, fmt::format("{} ({})", describe(*local()), carrier()->name()));
+      check_.pass(HostItem::Address, fmt::format("{} ({})", describe(*local()), carrier()->name()));
       return true;
     }
     // Plain verbs on InfiniBand need no IP address on the port: any interface can carry the exchange.
     if (!question_.needs_cm && subject_.ports.front()->transport == Transport::InfiniBand) {
-      check_.pass(HostLink::Address, describe(*local()) + ", for the exchange only");
+      check_.pass(HostItem::Address, describe(*local()) + ", for the exchange only");
       return true;
     }
     const std::string interface = netdev() != nullptr ? describe(*netdev()) : local()->netdev;
@@ -113,7 +113,7 @@ class Examination {
     const std::string end = carrier() == nullptr ? "has no RDMA device"
                                                  : fmt::format("belongs to {}, not to {}", carrier()->name(),
                                                                subject_.ports.front()->name());
-    return broken(names_source(question_) ? HostLink::Address : HostLink::Route, describe(*local()),
+    return broken(names_source(question_) ? HostItem::Address : HostItem::Route, describe(*local()),
                   no_rdma(fmt::format("{} {}, which {}.", start, interface, end), evidence_));
   }
 
@@ -122,15 +122,15 @@ class Examination {
     if (source.family() == Address::Family::InfiniBand && question_.needs_rdma) {
       if (subject_.ports.front()->find_gid(source.gid()) == nullptr) {
         return broken(
-            HostLink::Address, source.text(),
+            HostItem::Address, source.text(),
             error(cause::bad_gid, fmt::format("No port of this host has the GID {}.", source.text()),
                   "Choose one of those that `fabcheck info` lists."));
       }
-      check_.pass(HostLink::Address, "GID " + source.text());
+      check_.pass(HostItem::Address, "GID " + source.text());
       return true;
     }
     const std::string message = fmt::format("No interface of this host has the address {}.", source.text());
-    return broken(HostLink::Address, source.text() + " is not here",
+    return broken(HostItem::Address, source.text() + " is not here",
                   question_.needs_rdma
                       ? no_rdma(message, evidence_)
                       : error(cause::no_route, message, "Use one of those that `ip address` lists."));
@@ -140,7 +140,7 @@ class Examination {
     const std::vector<std::string> addresses = describe_addresses(subject_.ports, evidence_);
     const bool by_gid = question_.peer && question_.peer->family() == Address::Family::InfiniBand;
     if (!addresses.empty() || !question_.needs_cm || by_gid) {
-      check_.pass(HostLink::Address, addresses.empty() ? "none needed" : list_of(addresses));
+      check_.pass(HostItem::Address, addresses.empty() ? "none needed" : list_of(addresses));
       return true;
     }
     const Port& port = *subject_.ports.front();
@@ -149,7 +149,7 @@ class Examination {
     // InfiniBand works without one, by GID or under scm.
     const bool usable = port.transport == Transport::InfiniBand && !question_.peer;
     if (usable) finding.severity = Severity::Warning;
-    check_.report(HostLink::Address, "none on " + port.name(), std::move(finding));
+    check_.report(HostItem::Address, "none on " + port.name(), std::move(finding));
     return usable;
   }
 
@@ -162,7 +162,7 @@ class Examination {
           if (known != nullptr && known->up && known->carrier) names.push_back(describe(*known));
         }
       }
-      if (!names.empty()) check_.pass(HostLink::Netdev, list_of(names));
+      if (!names.empty()) check_.pass(HostItem::Netdev, list_of(names));
       // With no working interface at all, the first address stands for them.
       if (!names.empty() || subject_.ports.empty() || !question_.needs_cm) return true;
       const auto addresses = addresses_on(*subject_.ports.front(), evidence_);
@@ -175,7 +175,7 @@ class Examination {
     const Netdev* known = evidence_.find_netdev(address.netdev);
     std::optional<Finding> fault = netdev_fault(address.netdev, evidence_);
     if (!fault) {
-      check_.pass(HostLink::Netdev, (known != nullptr ? describe(*known) : address.netdev) + " is up");
+      check_.pass(HostItem::Netdev, (known != nullptr ? describe(*known) : address.netdev) + " is up");
       return true;
     }
     // IPoIB has no carrier until it has joined its partition's broadcast group.
@@ -186,7 +186,7 @@ class Examination {
           known->ipoib_pkey->text() + "`.";
       check_.doubt = {port->device, port->number, *known->ipoib_pkey};
     }
-    return broken(HostLink::Netdev, describe(*known) + (known->up ? " has no carrier" : " is down"), *fault);
+    return broken(HostItem::Netdev, describe(*known) + (known->up ? " has no carrier" : " is down"), *fault);
   }
 
   bool check_route() {
@@ -194,20 +194,20 @@ class Examination {
     const Address& peer = *question_.peer;
     const bool bound = chosen_source(question_, evidence_) != nullptr;
     if (bound && local()->address.family() != peer.family() && !peer.is_multicast()) {
-      return broken(HostLink::Route, "different address families",
+      return broken(HostItem::Route, "different address families",
                     error(cause::no_route,
                           fmt::format("{} cannot reach {}: one is IPv4 and the other IPv6.",
                                       local()->address.text(), peer.text()),
                           "Use addresses of one family."));
     }
     if (bound && peer.is_multicast()) {
-      check_.pass(HostLink::Route, fmt::format("{} by {}", peer.text(), local()->netdev));
+      check_.pass(HostItem::Route, fmt::format("{} by {}", peer.text(), local()->netdev));
       return true;
     }
     const std::optional<Route>& route = evidence_.route;
     if (!route || (local() == nullptr && question_.device.empty())) {
       return broken(
-          HostLink::Route, "none to " + peer.text(),
+          HostItem::Route, "none to " + peer.text(),
           error(cause::no_route,
                 fmt::format("This host has no route to {}{}.", peer.text(),
                             route ? " with an address to send from" : ""),
@@ -220,14 +220,14 @@ class Examination {
                                  : fmt::format("{} by {}{}", peer.text(), route->netdev,
                                                route->gateway ? " through " + route->gateway->text() : "");
     if (route->local || local() == nullptr || route->netdev == local()->netdev) {
-      check_.pass(HostLink::Route, path);
+      check_.pass(HostItem::Route, path);
       return true;
     }
     const std::string detour = fmt::format("The route to {} leaves by {}, but the source is {}", peer.text(),
                                            route->netdev, describe(*local()));
     if (question_.needs_rdma && !local()->subnet_holds(peer) &&
         evidence_.port_of({.netdev = route->netdev}) == nullptr) {
-      return broken(HostLink::Route, path,
+      return broken(HostItem::Route, path,
                     no_rdma(fmt::format("{}, and {} has no RDMA device.", detour, route->netdev), evidence_));
     }
     report_overlap(path, detour + ".", local()->netdev, route->netdev);
@@ -236,7 +236,7 @@ class Examination {
 
   void report_overlap(std::string detail, std::string message, const std::string& one,
                       const std::string& other) {
-    check_.report(HostLink::Route, std::move(detail),
+    check_.report(HostItem::Route, std::move(detail),
                   warning(cause::overlapping_subnets, std::move(message),
                           "Give each interface a subnet of its own, or route by source (ip rule) and set "
                           "arp_ignore=1 and arp_announce=2.")
@@ -245,7 +245,7 @@ class Examination {
   }
 
   void check_overlap() {
-    if (check_.status(HostLink::Route) == LinkStatus::Warning) return;
+    if (check_.status(HostItem::Route) == ItemStatus::Warning) return;
     for (const LocalAddress& own : evidence_.addresses) {
       const bool matters = local() != nullptr ? &own == local()
                                               : !question_.needs_rdma ||
@@ -269,16 +269,16 @@ class Examination {
 
   void check_gid() {
     const Port& port = *subject_.ports.front();
-    if (port.transport == Transport::Iwarp) return check_.pass(HostLink::Gid, "iWARP uses none");
+    if (port.transport == Transport::Iwarp) return check_.pass(HostItem::Gid, "iWARP uses none");
     if (port.transport != Transport::Roce || local() == nullptr) {
-      return check_.note(HostLink::Gid, port.gids.empty() ? LinkStatus::NotChecked : LinkStatus::Ok,
+      return check_.note(HostItem::Gid, port.gids.empty() ? ItemStatus::NotChecked : ItemStatus::Ok,
                          fmt::format("{} on {}", count_of(port.gids.size(), "GID"), port.name()));
     }
     if (const GidEntry* entry = port.find_gid(local()->address.gid())) {
-      return check_.pass(HostLink::Gid, fmt::format("index {}, {} ({})", entry->index, entry->gid.text(),
+      return check_.pass(HostItem::Gid, fmt::format("index {}, {} ({})", entry->index, entry->gid.text(),
                                                     name_of(entry->type)));
     }
-    broken(HostLink::Gid, "none for " + local()->address.text(),
+    broken(HostItem::Gid, "none for " + local()->address.text(),
            error(cause::bad_gid,
                  fmt::format("The GID table of {} lacks {}; it holds: {}.", port.name(), describe(*local()),
                              port.describe_gids()),
@@ -293,12 +293,12 @@ class Examination {
     std::optional<Finding> refusal;
     for (const Port* port : subject_.ports) {
       if (port->transport == Transport::Iwarp && choice.is_default()) {
-        return check_.pass(HostLink::Partition, "iWARP has none");
+        return check_.pass(HostItem::Partition, "iWARP has none");
       }
       try {
         const std::uint16_t slot = choose_pkey(port->pkeys, choice, port->name());
         const Pkey pkey = port->pkeys[slot];
-        check_.pass(HostLink::Partition, fmt::format("index {}, {} ({} member)", slot, pkey.text(),
+        check_.pass(HostItem::Partition, fmt::format("index {}, {} ({} member)", slot, pkey.text(),
                                                      pkey.is_full_member() ? "full" : "limited"));
         if (port->transport == Transport::InfiniBand) note_doubt(*port, pkey);
         return;
@@ -306,7 +306,7 @@ class Examination {
         if (!refusal) refusal = failure.finding();
       }
     }
-    broken(HostLink::Partition, "not in the port's table", *refusal);
+    broken(HostItem::Partition, "not in the port's table", *refusal);
   }
 
   // An answer to ARP over IPoIB proves the path in the interface's own partition, and no other.
@@ -348,9 +348,9 @@ class Examination {
   void judge_mtu(const std::string& name, std::uint32_t mtu, std::optional<std::uint32_t> overhead) {
     const std::string detail = fmt::format("{} bytes on {}", mtu, name);
     const std::uint32_t expected = question_.expected_mtu.value_or(0);
-    if (mtu >= expected) return check_.pass(HostLink::Mtu, detail);
+    if (mtu >= expected) return check_.pass(HostItem::Mtu, detail);
     broken(
-        HostLink::Mtu, detail,
+        HostItem::Mtu, detail,
         error(cause::mtu_below_expected,
               fmt::format("{} carries {} bytes, below the expected {}.", name, mtu, expected),
               overhead ? fmt::format("Raise the MTU of the interface and its switch port to at least {}.",
@@ -368,10 +368,10 @@ class Examination {
         direct ? peer.text()
                : fmt::format("{}, the gateway to {},", evidence_.route->gateway->text(), peer.text());
     if (evidence_.neighbour->answered)
-      return check_.pass(HostLink::Neighbour, next_hop + " has a link address");
+      return check_.pass(HostItem::Neighbour, next_hop + " has a link address");
     const std::string interface = local() != nullptr ? local()->netdev : evidence_.route->netdev;
     broken(
-        HostLink::Neighbour, next_hop + " does not answer",
+        HostItem::Neighbour, next_hop + " does not answer",
         error(cause::peer_unreachable,
               fmt::format("{} does not answer {} on {}.", next_hop,
                           peer.family() == Address::Family::Ipv4 ? "ARP" : "neighbour discovery", interface),

@@ -1,12 +1,12 @@
-// From evidence about a host to the first broken link of the chain that its traffic depends on.
+// From evidence about a host to the first broken item of the chain that its traffic depends on.
 #pragma once
 
-#include "probe/host.hpp"
+#include "inspect/host.hpp"
 
 namespace cm {
 
-/// The links, in the order in which they depend on each other.
-enum class HostLink {
+/// The items, in the order in which they depend on each other.
+enum class HostItem {
   Module,
   Provider,
   DeviceNode,
@@ -22,14 +22,14 @@ enum class HostLink {
   Neighbour,
 };
 
-enum class LinkStatus { NotChecked, Ok, Warning, Failed };
+enum class ItemStatus { NotChecked, Ok, Warning, Failed };
 
 /// "module", "device node", "GID" and so on.
-std::string_view name_of(HostLink link);
+std::string_view name_of(HostItem item);
 
-struct LinkCheck {
-  HostLink link = HostLink::Module;
-  LinkStatus status = LinkStatus::NotChecked;
+struct ItemCheck {
+  HostItem item = HostItem::Module;
+  ItemStatus status = ItemStatus::NotChecked;
   std::string detail;  ///< What was seen, in a few words.
 };
 
@@ -44,13 +44,13 @@ struct SubnetDoubt {
 struct HostCheck {
   HostCheck();
 
-  void note(HostLink link, LinkStatus status, std::string detail);
-  void pass(HostLink link, std::string detail) { note(link, LinkStatus::Ok, std::move(detail)); }
-  /// Marks the link by the finding's severity.
-  void report(HostLink link, std::string detail, Finding finding);
-  LinkStatus status(HostLink link) const { return links[static_cast<std::size_t>(link)].status; }
+  void note(HostItem item, ItemStatus status, std::string detail);
+  void pass(HostItem item, std::string detail) { note(item, ItemStatus::Ok, std::move(detail)); }
+  /// Marks the item by the finding's severity.
+  void report(HostItem item, std::string detail, Finding finding);
+  ItemStatus status(HostItem item) const { return items[static_cast<std::size_t>(item)].status; }
 
-  std::vector<LinkCheck> links;  ///< Every link, in order.
+  std::vector<ItemCheck> items;  ///< Every item, in order.
   Findings findings;             ///< They name no host: all are about this one.
   std::optional<SubnetDoubt> doubt;
 };
@@ -59,7 +59,7 @@ struct HostCheck {
 /// to the route.
 const LocalAddress* chosen_source(const HostQuestion& question, const HostEvidence& evidence);
 
-/// A broken link is named once. What follows from it is not checked; what is independent of it is.
+/// A broken item is named once. What follows from it is not checked; what is independent of it is.
 HostCheck diagnose_host(const HostQuestion& question, const HostEvidence& evidence);
 
 /// False for a failure that already names its cause, such as a bad argument or a missing partition.

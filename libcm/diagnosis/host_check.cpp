@@ -7,10 +7,10 @@
 namespace cm {
 namespace {
 
-constexpr std::string_view link_names[] = {"module",     "provider", "device node", "permission", "memlock",
+constexpr std::string_view item_names[] = {"module",     "provider", "device node", "permission", "memlock",
                                            "port state", "address",  "route",       "netdev",     "GID",
                                            "partition",  "MTU",      "neighbour"};
-static_assert(std::size(link_names) == static_cast<std::size_t>(HostLink::Neighbour) + 1);
+static_assert(std::size(item_names) == static_cast<std::size_t>(HostItem::Neighbour) + 1);
 
 bool is_any_of(std::string_view cause, std::initializer_list<std::string_view> causes) {
   return std::find(causes.begin(), causes.end(), cause) != causes.end();
@@ -71,23 +71,23 @@ Finding in_place_of(const Finding& failure, Finding found) {
 
 }  // namespace
 
-std::string_view name_of(HostLink link) {
-  return link_names[static_cast<std::size_t>(link)];
+std::string_view name_of(HostItem item) {
+  return item_names[static_cast<std::size_t>(item)];
 }
 
 HostCheck::HostCheck() {
-  for (std::size_t index = 0; index < std::size(link_names); ++index) {
-    links.push_back({static_cast<HostLink>(index)});
+  for (std::size_t index = 0; index < std::size(item_names); ++index) {
+    items.push_back({static_cast<HostItem>(index)});
   }
 }
 
-void HostCheck::note(HostLink link, LinkStatus status, std::string detail) {
-  LinkCheck& known = links[static_cast<std::size_t>(link)];
-  if (status >= known.status) known = {link, status, std::move(detail)};
+void HostCheck::note(HostItem item, ItemStatus status, std::string detail) {
+  ItemCheck& known = items[static_cast<std::size_t>(item)];
+  if (status >= known.status) known = {item, status, std::move(detail)};
 }
 
-void HostCheck::report(HostLink link, std::string detail, Finding finding) {
-  note(link, finding.severity == Severity::Error ? LinkStatus::Failed : LinkStatus::Warning,
+void HostCheck::report(HostItem item, std::string detail, Finding finding) {
+  note(item, finding.severity == Severity::Error ? ItemStatus::Failed : ItemStatus::Warning,
        std::move(detail));
   add_once(findings, std::move(finding));
 }

@@ -1,7 +1,7 @@
 // How diagnose_host words what it finds about ports and interfaces.
 #pragma once
 
-#include "probe/host.hpp"
+#include "inspect/host.hpp"
 
 namespace cm {
 

@@ -40,7 +40,7 @@ const KernelDevice* unusable_device(const HostQuestion& question, const HostEvid
 void report_no_device(const RdmaStack& stack, HostCheck& check) {
   if (!stack.adapters.empty()) {
     check.report(
-        HostLink::Module, "an adapter has no driver",
+        HostItem::Module, "an adapter has no driver",
         error(cause::no_driver,
               fmt::format("The InfiniBand adapter at PCI {} has no RDMA device in the kernel.",
                           list_of(stack.adapters)),
@@ -49,7 +49,7 @@ void report_no_device(const RdmaStack& stack, HostCheck& check) {
     return;
   }
   check.report(
-      HostLink::Module, stack.core_loaded ? "the kernel has no RDMA device" : "ib_core is not loaded",
+      HostItem::Module, stack.core_loaded ? "the kernel has no RDMA device" : "ib_core is not loaded",
       error(cause::no_device,
             fmt::format("No RDMA devices were detected: {}.",
                         stack.core_loaded ? "the kernel supports RDMA, but has no device"
@@ -67,22 +67,22 @@ bool report_node(const DeviceNode& node, HostCheck& check) {
     return error(cause, message, fix).with("path", node.path).with("errno", node.error);
   };
   if (node.error == EACCES || node.error == EPERM) {
-    check.pass(HostLink::DeviceNode, node.path);
+    check.pass(HostItem::DeviceNode, node.path);
     check.report(
-        HostLink::Permission, fmt::format("{}: {}", node.path, error_text(node.error)),
+        HostItem::Permission, fmt::format("{}: {}", node.path, error_text(node.error)),
         failed(cause::permission_denied,
                fmt::format("This user may not open {}: {}.", node.path, error_text(node.error)),
                "Let it read and write the nodes (rdma-core's udev rules give uverbs* and rdma_cm mode "
                "0666). In a container, allow the devices too (--device /dev/infiniband)."));
   } else if (node.error == ENOENT || node.error == ENXIO || node.error == ENODEV) {
-    check.report(HostLink::DeviceNode, fmt::format("{}: {}", node.path, error_text(node.error)),
+    check.report(HostItem::DeviceNode, fmt::format("{}: {}", node.path, error_text(node.error)),
                  failed(cause::no_device_node,
                         fmt::format("The kernel has the device, but its node {} is {}.", node.path,
                                     node.error == ENOENT ? "missing" : "stale"),
                         "Have udev make it again (udevadm trigger --action=add). In a container, pass it in "
                         "(--device /dev/infiniband)."));
   } else {
-    check.report(HostLink::DeviceNode, node.path, call_failed("Opening " + node.path, node.error));
+    check.report(HostItem::DeviceNode, node.path, call_failed("Opening " + node.path, node.error));
   }
   return true;
 }
@@ -90,7 +90,7 @@ bool report_node(const DeviceNode& node, HostCheck& check) {
 void report_no_provider(const KernelDevice& device, const RdmaStack& stack, HostCheck& check) {
   const bool none = stack.provider_files.empty();
   check.report(
-      HostLink::Provider, "none for " + device.name,
+      HostItem::Provider, "none for " + device.name,
       error(cause::no_driver,
             fmt::format("The kernel has {}, but libibverbs has no provider for it{}.", device.name,
                         none ? ": /etc/libibverbs.d is empty" : ""),
@@ -102,23 +102,23 @@ void report_no_provider(const KernelDevice& device, const RdmaStack& stack, Host
 
 void report_unreadable(const HostEvidence& evidence, HostCheck& check) {
   for (const Finding& problem : evidence.device_problems) {
-    check.report(problem.cause == cause::permission_denied ? HostLink::Permission : HostLink::DeviceNode,
+    check.report(problem.cause == cause::permission_denied ? HostItem::Permission : HostItem::DeviceNode,
                  "a device cannot be read", problem);
   }
 }
 
 void report_unusable(const KernelDevice& device, const HostEvidence& evidence, HostCheck& check) {
   if (!device.node) {
-    check.report(HostLink::Module, "ib_uverbs is not loaded",
+    check.report(HostItem::Module, "ib_uverbs is not loaded",
                  error(cause::no_driver,
                        fmt::format("The kernel has {}, but does not offer it to programs.", device.name),
                        "Run `modprobe ib_uverbs`.")
                      .with("device", device.name));
     return;
   }
-  check.pass(HostLink::Module, device.name);
+  check.pass(HostItem::Module, device.name);
   if (is_listed(evidence, device.name)) {
-    check.pass(HostLink::Provider, "libibverbs drives " + device.name);
+    check.pass(HostItem::Provider, "libibverbs drives " + device.name);
     if (!report_node(*device.node, check)) report_unreadable(evidence, check);
     return;
   }
@@ -131,23 +131,23 @@ void report_unusable(const KernelDevice& device, const HostEvidence& evidence, H
 void check_connection_manager(const HostEvidence& evidence, HostCheck& check) {
   if (evidence.cm_error == 0) return;
   if (!evidence.stack.cm_loaded && evidence.stack.cm_node.error == ENOENT) {
-    check.report(HostLink::Module, "rdma_ucm is not loaded",
+    check.report(HostItem::Module, "rdma_ucm is not loaded",
                  error(cause::no_driver, "The kernel does not offer the RDMA connection manager to programs.",
                        "Run `modprobe rdma_ucm`, or use `--provider scm`, which does without it."));
   } else if (!report_node(evidence.stack.cm_node, check)) {
-    check.report(HostLink::DeviceNode, "librdmacm does not start",
+    check.report(HostItem::DeviceNode, "librdmacm does not start",
                  call_failed("rdma_create_event_channel", evidence.cm_error));
   }
 }
 
 void check_memlock(const std::optional<std::uint64_t>& lockable, HostCheck& check) {
-  if (!lockable) return check.pass(HostLink::Memlock, "no limit");
+  if (!lockable) return check.pass(HostItem::Memlock, "no limit");
   const std::string amount = *lockable < mebibyte ? fmt::format("{} KiB", *lockable / 1024)
                                                   : fmt::format("{} MiB", *lockable / mebibyte);
-  if (*lockable >= ample_lockable) return check.pass(HostLink::Memlock, amount);
+  if (*lockable >= ample_lockable) return check.pass(HostItem::Memlock, amount);
   const bool too_low = *lockable < least_lockable;
   check.report(
-      HostLink::Memlock, amount,
+      HostItem::Memlock, amount,
       (too_low ? error : warning)(
           cause::memlock_limit,
           fmt::format("This process may lock only {} of memory, too little for {}.", amount,
@@ -158,7 +158,7 @@ void check_memlock(const std::optional<std::uint64_t>& lockable, HostCheck& chec
 }
 
 void report_unknown_device(const HostQuestion& question, const HostEvidence& evidence, HostCheck& check) {
-  check.report(HostLink::Module, "no device " + question.device,
+  check.report(HostItem::Module, "no device " + question.device,
                error(cause::no_device, fmt::format("IB device {} not found.", question.device),
                      fmt::format("Choose from: {}.", list_of(evidence.verbs_devices, 16))));
 }
@@ -177,12 +177,12 @@ bool check_rdma_stack(const HostQuestion& question, const HostEvidence& evidence
   } else if (!question.device.empty() && !is_listed(evidence, question.device)) {
     report_unknown_device(question, evidence, check);
   } else {
-    check.pass(HostLink::Module, list_of(evidence.verbs_devices, 8));
-    check.pass(HostLink::Provider, "libibverbs drives " + count_of(evidence.verbs_devices.size(), "device"));
+    check.pass(HostItem::Module, list_of(evidence.verbs_devices, 8));
+    check.pass(HostItem::Provider, "libibverbs drives " + count_of(evidence.verbs_devices.size(), "device"));
     usable = question.device.empty() ? !evidence.ports.empty() : is_readable(evidence, question.device);
     if (usable) {
-      check.pass(HostLink::DeviceNode, question.needs_cm ? "verbs and the connection manager" : "verbs");
-      check.pass(HostLink::Permission, "read and write");
+      check.pass(HostItem::DeviceNode, question.needs_cm ? "verbs and the connection manager" : "verbs");
+      check.pass(HostItem::Permission, "read and write");
       if (question.needs_cm) check_connection_manager(evidence, check);
     } else {
       report_unreadable(evidence, check);

@@ -1,7 +1,7 @@
 // Which of a host's addresses and ports a question is about. Used by diagnose_host.
 #pragma once
 
-#include "probe/host.hpp"
+#include "inspect/host.hpp"
 
 namespace cm {
 

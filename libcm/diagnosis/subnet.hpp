@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/failure.hpp"
-#include "probe/subnet.hpp"
+#include "inspect/subnet.hpp"
 
 namespace cm {
 

@@ -83,8 +83,8 @@ class Connections final : public Examiner {
 
 }  // namespace
 
-Connector::Session::Session(EventLoop& loop, NodeConfig config, std::unique_ptr<Link> link)
-    : node(loop, std::move(config), std::move(link)),
+Connector::Session::Session(EventLoop& loop, NodeConfig config, std::unique_ptr<Backend> backend)
+    : node(loop, std::move(config), std::move(backend)),
       rally({.is_client = is_client(node.config().role),
              .size = probe_size,
              .count = round_trips,
@@ -119,7 +119,7 @@ Connector::Connector(EventLoop& loop, Station& station, std::uint32_t token)
 NodeConfig Connector::config_for(Role role) const {
   NodeConfig config = station_.config_for(role);
   config.plan = {.size = probe_size, .count = round_trips, .check = true, .token = token_};
-  config.queues = queues_for_rally({}, probe_size, 8);
+  config.queues = queues_for_ping_pong({}, probe_size, 8);
   return config;
 }
 
@@ -128,7 +128,7 @@ void Connector::on_request(Request request) {
   if (peers_ == nullptr || !of_this_run || !request.from || sessions_.size() >= most_sessions ||
       !peers_->knows_caller(*request.from, request.gid))
     return;
-  start(config_for(Role::ConnectedServer), std::move(request.link), {});
+  start(config_for(Role::ConnectedServer), std::move(request.backend), {});
 }
 
 bool Connector::call(std::uint32_t peer, Called called) {
@@ -137,13 +137,13 @@ bool Connector::call(std::uint32_t peer, Called called) {
   NodeConfig config = config_for(Role::ConnectedClient);
   config.peer = known->listener;
   config.port = known->card.rc_port;
-  std::unique_ptr<Link> link = station_.provider().create_link(config);
-  start(std::move(config), std::move(link), std::move(called));
+  std::unique_ptr<Backend> backend = station_.provider().create_backend(config);
+  start(std::move(config), std::move(backend), std::move(called));
   return true;
 }
 
-void Connector::start(NodeConfig config, std::unique_ptr<Link> link, Called called) {
-  const auto session = sessions_.emplace(sessions_.end(), loop_, std::move(config), std::move(link));
+void Connector::start(NodeConfig config, std::unique_ptr<Backend> backend, Called called) {
+  const auto session = sessions_.emplace(sessions_.end(), loop_, std::move(config), std::move(backend));
   session->pump.emplace(loop_, session->node, session->rally, Polling::Sleep, false,
                         [this, session, called = std::move(called)] {
                           if (called)

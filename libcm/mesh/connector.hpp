@@ -30,7 +30,7 @@ class Connector {
 
  private:
   struct Session {
-    Session(EventLoop& loop, NodeConfig config, std::unique_ptr<Link> link);
+    Session(EventLoop& loop, NodeConfig config, std::unique_ptr<Backend> backend);
     Node node;
     PingPong rally;
     std::optional<Pump> pump;
@@ -38,7 +38,7 @@ class Connector {
 
   NodeConfig config_for(Role role) const;
   void on_request(Request request);
-  void start(NodeConfig config, std::unique_ptr<Link> link, Called called);
+  void start(NodeConfig config, std::unique_ptr<Backend> backend, Called called);
 
   EventLoop& loop_;
   Station& station_;

@@ -88,7 +88,7 @@ void Station::open(Carrier carrier, const std::string& provider, const NodeConfi
                    std::uint32_t outlets) {
   Nodes& nodes = by_carrier_[static_cast<std::size_t>(carrier)];
   const auto add = [&](const NodeConfig& config) {
-    return &nodes_.emplace_back(loop_, config, providers_[provider].create_link(config));
+    return &nodes_.emplace_back(loop_, config, providers_[provider].create_backend(config));
   };
   try {
     nodes.inbox = add(inbox);

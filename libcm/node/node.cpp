@@ -10,10 +10,10 @@ constexpr std::size_t most_recoveries_listed = 16;
 
 }  // namespace
 
-Node::Node(EventLoop& loop, NodeConfig config, std::unique_ptr<Link> link)
-    : loop_(loop), config_(std::move(config)), link_(std::move(link)) {
-  // Events always go through the loop, so that a link is never released under its own handler.
-  link_->attach(config_, [this](Event event) { post(std::move(event)); });
+Node::Node(EventLoop& loop, NodeConfig config, std::unique_ptr<Backend> backend)
+    : loop_(loop), config_(std::move(config)), backend_(std::move(backend)) {
+  // Events always go through the loop, so that a backend is never released under its own handler.
+  backend_->attach(config_, [this](Event event) { post(std::move(event)); });
   if (config_.patience) {
     patience_.start(deadline_after(Clock::now(), *config_.patience),
                     [this] { handle({Event::Kind::OutOfPatience}); });
@@ -22,7 +22,7 @@ Node::Node(EventLoop& loop, NodeConfig config, std::unique_ptr<Link> link)
 }
 
 Node::~Node() {
-  link_->release();
+  backend_->release();
 }
 
 void Node::close() {
@@ -106,19 +106,19 @@ void Node::perform(Action action) {
                     [this] { handle({Event::Kind::Timeout}); });
   }
   switch (action) {
-    case Action::Bind: return link_->bind();
-    case Action::ResolveAddress: return link_->resolve_address();
-    case Action::ResolveRoute: return link_->resolve_route();
+    case Action::Bind: return backend_->bind();
+    case Action::ResolveAddress: return backend_->resolve_address();
+    case Action::ResolveRoute: return backend_->resolve_route();
     case Action::Inspect: return post({Event::Kind::Inspected, {}, inspect()});
-    case Action::CreateQueue: return link_->create_queue();
-    case Action::RepairQueue: return link_->repair_queue();
-    case Action::Join: return link_->join();
-    case Action::Connect: return link_->connect();
-    case Action::Accept: return link_->accept();
-    case Action::Drain: return link_->drain();
-    case Action::RejectAndRelease: link_->reject(); [[fallthrough]];
+    case Action::CreateQueue: return backend_->create_queue();
+    case Action::RepairQueue: return backend_->repair_queue();
+    case Action::Join: return backend_->join();
+    case Action::Connect: return backend_->connect();
+    case Action::Accept: return backend_->accept();
+    case Action::Drain: return backend_->drain();
+    case Action::RejectAndRelease: backend_->reject(); [[fallthrough]];
     case Action::ReleaseAndPause:
-    case Action::Release: return link_->release();
+    case Action::Release: return backend_->release();
     case Action::None:
     case Action::KeepWaiting:
     case Action::Run:
@@ -127,7 +127,7 @@ void Node::perform(Action action) {
 }
 
 PathFacts Node::inspect() {
-  PathFacts facts = link_->inspect();
+  PathFacts facts = backend_->inspect();
   if (config_.query_group_mtu) facts.group_mtu = config_.query_group_mtu(facts);
   return facts;
 }

@@ -1,4 +1,4 @@
-// Drives one state machine: performs its actions through a link, and owns its timers.
+// Drives one state machine: performs its actions through a backend, and owns its timers.
 #pragma once
 
 #include <mutex>
@@ -12,8 +12,8 @@ namespace cm {
 /// Lives on its loop's thread. Another thread may use the channel and read the state while it holds `lock()`.
 class Node {
  public:
-  /// Starts at once. `link` is a provider's new link, or a request's.
-  Node(EventLoop& loop, NodeConfig config, std::unique_ptr<Link> link);
+  /// Starts at once. `backend` is a provider's new backend, or a request's.
+  Node(EventLoop& loop, NodeConfig config, std::unique_ptr<Backend> backend);
   ~Node();
 
   /// Closes in order, which for RC may take until the peer has finished.
@@ -36,7 +36,7 @@ class Node {
   bool peer_closed() const { return machine_.peer_closed(); }
   const PathFacts& facts() const { return machine_.facts(); }
   /// Null unless the node is ready.
-  Channel* channel() { return state() == State::Ready ? link_->channel() : nullptr; }
+  Channel* channel() { return state() == State::Ready ? backend_->channel() : nullptr; }
   /// From asking to join until the first join was done.
   Duration join_time() const { return join_time_; }
   TimePoint ready_since() const { return ready_since_; }
@@ -55,7 +55,7 @@ class Node {
   EventLoop& loop_;
   const NodeConfig config_;
   Machine machine_{config_};
-  std::unique_ptr<Link> link_;
+  std::unique_ptr<Backend> backend_;
   Timer deadline_{loop_};
   Timer patience_{loop_};
   Callback on_change_;

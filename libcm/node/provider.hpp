@@ -1,4 +1,4 @@
-// What a provider implements: one link for each node, which performs the state machine's actions.
+// What a provider implements: one backend for each node, which performs the state machine's actions.
 #pragma once
 
 #include "node/channel.hpp"
@@ -7,13 +7,13 @@
 namespace cm {
 
 /// A step either throws `Failure` or, now or later, reports one event.
-class Link {
+class Backend {
  public:
   using Observer = std::function<void(Event)>;
 
-  virtual ~Link() = default;
+  virtual ~Backend() = default;
 
-  /// `config` must outlive the link.
+  /// `config` must outlive the backend.
   void attach(const NodeConfig& config, Observer observer) {
     config_ = &config;
     observer_ = std::move(observer);
@@ -32,7 +32,7 @@ class Link {
   virtual void accept() = 0;
   /// Waits until the peer no longer needs this end.
   virtual void drain() { report_done(); }
-  /// These two report no event, and do not throw. After `release` a client's link can bind again.
+  /// These two report no event, and do not throw. After `release` a client's backend can bind again.
   virtual void reject() = 0;
   virtual void release() = 0;
 
@@ -63,10 +63,10 @@ class Link {
 
 /// A client's call. Dropping it refuses the client.
 struct Request {
-  std::unique_ptr<Link> link;
+  std::unique_ptr<Backend> backend;
   std::optional<Hello> hello;
   std::optional<Address> from;
-  Gid gid;  ///< Where the link will send, if the client named that itself; else zero.
+  Gid gid;  ///< Where the backend will send, if the client named that itself; else zero.
 };
 
 class Listener {
@@ -80,7 +80,7 @@ class Listener {
   virtual std::uint16_t port() const = 0;
 };
 
-/// It must outlive its links and listeners.
+/// It must outlive its backends and listeners.
 class Provider {
  public:
   virtual ~Provider() = default;
@@ -89,7 +89,7 @@ class Provider {
   /// How many groups one node can be in.
   virtual std::uint32_t groups_per_node() const = 0;
   /// Throws `unsupported` for a role or an option that it cannot serve.
-  virtual std::unique_ptr<Link> create_link(const NodeConfig& config) = 0;
+  virtual std::unique_ptr<Backend> create_backend(const NodeConfig& config) = 0;
   virtual std::unique_ptr<Listener> listen(const NodeConfig& config, Listener::Observer observer) = 0;
 };
 

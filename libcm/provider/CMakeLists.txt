@@ -3,7 +3,7 @@ target_sources(cm_internal PRIVATE
   cm_channel.cpp
   cm_source.cpp
   cma.cpp
-  cma_link.cpp
+  cma_backend.cpp
   device.cpp
   ip.cpp
   providers.cpp
@@ -16,6 +16,6 @@ target_sources(cm_internal PRIVATE
   tcp_setup.cpp
   udp_channel.cpp
   udp_socket.cpp
+  verbs_backend.cpp
   verbs_channel.cpp
-  verbs_link.cpp
 )

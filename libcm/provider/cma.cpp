@@ -2,7 +2,7 @@
 #include <map>
 
 #include "node/verify.hpp"
-#include "provider/cma_link.hpp"
+#include "provider/cma_backend.hpp"
 #include "provider/providers.hpp"
 #include "provider/status.hpp"
 
@@ -83,9 +83,9 @@ class CmaListener final : public Listener {
     const auto from = Address::from_sockaddr(&event.request->route.addr.dst_addr);
     const std::optional<Caller> caller = datagram_caller(*event.request);
     if (caller && answered_again(*caller, event.request.get())) return;
-    auto link = std::make_unique<CmaLink>(channel_, devices_, std::move(event.request), hello);
-    if (caller) remember(*caller, link->acceptance());
-    observer_.request({std::move(link), hello, from});
+    auto backend = std::make_unique<CmaBackend>(channel_, devices_, std::move(event.request), hello);
+    if (caller) remember(*caller, backend->acceptance());
+    observer_.request({std::move(backend), hello, from});
   }
 
   // The kernel forgets a UD request once it is answered. If the answer is lost, or the network duplicates
@@ -124,9 +124,9 @@ class CmaProvider final : public Provider {
   std::string_view name() const override { return "cma"; }
   std::uint32_t groups_per_node() const override { return UINT32_MAX; }
 
-  std::unique_ptr<Link> create_link(const NodeConfig& config) override {
+  std::unique_ptr<Backend> create_backend(const NodeConfig& config) override {
     refuse_what_the_cm_decides(config);
-    return std::make_unique<CmaLink>(channel_, devices_);
+    return std::make_unique<CmaBackend>(channel_, devices_);
   }
 
   std::unique_ptr<Listener> listen(const NodeConfig& config, Listener::Observer observer) override {

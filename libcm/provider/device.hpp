@@ -1,4 +1,4 @@
-// An open RDMA device that links share: its protection domain, its ports and its async events.
+// An open RDMA device that backends share: its protection domain, its ports and its async events.
 #pragma once
 
 #include <list>

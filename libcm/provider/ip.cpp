@@ -18,10 +18,10 @@ InterfaceAddress interface_with(const Address& address) {
   return *interface;
 }
 
-class IpLink final : public Link {
+class IpBackend final : public Backend {
  public:
-  explicit IpLink(EventLoop& loop) : loop_(loop) {}
-  IpLink(EventLoop& loop, std::unique_ptr<Stream> stream, const Hello& client)
+  explicit IpBackend(EventLoop& loop) : loop_(loop) {}
+  IpBackend(EventLoop& loop, std::unique_ptr<Stream> stream, const Hello& client)
       : loop_(loop), stream_(std::move(stream)), peer_hello_(client) {}
 
   void bind() override {
@@ -153,9 +153,9 @@ class IpProvider final : public Provider {
   std::string_view name() const override { return "ip"; }
   std::uint32_t groups_per_node() const override { return 1; }
 
-  std::unique_ptr<Link> create_link(const NodeConfig& config) override {
+  std::unique_ptr<Backend> create_backend(const NodeConfig& config) override {
     refuse_what_udp_lacks(config);
-    return std::make_unique<IpLink>(loop_);
+    return std::make_unique<IpBackend>(loop_);
   }
 
   std::unique_ptr<Listener> listen(const NodeConfig& config, Listener::Observer observer) override {
@@ -166,7 +166,7 @@ class IpProvider final : public Provider {
       const auto hello = Hello::decode(opening);
       if (!hello) return std::nullopt;
       const Address from = stream->remote_address();
-      return Request{std::make_unique<IpLink>(loop_, std::move(stream), *hello), hello, from};
+      return Request{std::make_unique<IpBackend>(loop_, std::move(stream), *hello), hello, from};
     };
     return std::make_unique<TcpListener>(loop_, config, Hello::wire_size, open, std::move(observer));
   }

@@ -13,7 +13,7 @@
 #include "provider/providers.hpp"
 #include "provider/tcp_record.hpp"
 #include "provider/tcp_setup.hpp"
-#include "provider/verbs_link.hpp"
+#include "provider/verbs_backend.hpp"
 
 namespace cm {
 namespace {
@@ -42,12 +42,12 @@ void require_ib_transport(const Port& port) {
              "Use `--provider cma`."));
 }
 
-class ScmLink final : public VerbsLink {
+class ScmBackend final : public VerbsBackend {
  public:
-  ScmLink(EventLoop& loop, DevicePool& devices) : loop_(loop), devices_(devices) {}
-  ScmLink(EventLoop& loop, DevicePool& devices, std::unique_ptr<Stream> stream, const TcpRecord& client)
+  ScmBackend(EventLoop& loop, DevicePool& devices) : loop_(loop), devices_(devices) {}
+  ScmBackend(EventLoop& loop, DevicePool& devices, std::unique_ptr<Stream> stream, const TcpRecord& client)
       : loop_(loop), devices_(devices), stream_(std::move(stream)), remote_(client) {}
-  ~ScmLink() override { release(); }
+  ~ScmBackend() override { release(); }
 
   void bind() override {
     // What is wrong on this host shows now, not after a wait for the server.
@@ -282,19 +282,19 @@ class ScmProvider final : public Provider {
   std::string_view name() const override { return "scm"; }
   std::uint32_t groups_per_node() const override { return UINT32_MAX; }
 
-  std::unique_ptr<Link> create_link(const NodeConfig& config) override {
-    if (is_multicast(config.role)) fail(ScmLink::no_multicast());
-    return std::make_unique<ScmLink>(loop_, devices_);
+  std::unique_ptr<Backend> create_backend(const NodeConfig& config) override {
+    if (is_multicast(config.role)) fail(ScmBackend::no_multicast());
+    return std::make_unique<ScmBackend>(loop_, devices_);
   }
 
   std::unique_ptr<Listener> listen(const NodeConfig& config, Listener::Observer observer) override {
-    ScmLink::check_host(config);
+    ScmBackend::check_host(config);
     const auto open = [this](std::unique_ptr<Stream> stream,
                              std::string_view opening) -> std::optional<Request> {
       const auto record = TcpRecord::decode(opening);
       if (!record) return std::nullopt;
       const Address from = stream->remote_address();
-      return Request{std::make_unique<ScmLink>(loop_, devices_, std::move(stream), *record), std::nullopt,
+      return Request{std::make_unique<ScmBackend>(loop_, devices_, std::move(stream), *record), std::nullopt,
                      from, record->address.gid};
     };
     return std::make_unique<TcpListener>(loop_, config, TcpRecord::wire_size, open, std::move(observer));

@@ -113,13 +113,13 @@ std::uint16_t local_port(int socket) {
 }
 
 std::uint32_t route_payload_limit(const Address& peer) {
-  const Descriptor probe = udp_socket(peer);
+  const Descriptor scratch = udp_socket(peer);
   const sockaddr_storage remote = peer.to_sockaddr(9);
   int mtu = 0;
   socklen_t length = sizeof mtu;
   const bool known =
-      connect(probe.get(), reinterpret_cast<const sockaddr*>(&remote), peer.sockaddr_length()) == 0 &&
-      getsockopt(probe.get(), is_ipv4(peer) ? SOL_IP : SOL_IPV6, is_ipv4(peer) ? IP_MTU : IPV6_MTU, &mtu,
+      connect(scratch.get(), reinterpret_cast<const sockaddr*>(&remote), peer.sockaddr_length()) == 0 &&
+      getsockopt(scratch.get(), is_ipv4(peer) ? SOL_IP : SOL_IPV6, is_ipv4(peer) ? IP_MTU : IPV6_MTU, &mtu,
                  &length) == 0;
   return known ? payload_limit(mtu, peer) : 0;
 }

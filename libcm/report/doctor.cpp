@@ -11,7 +11,7 @@
 namespace cm {
 namespace {
 
-std::string_view name_of(LinkStatus status) {
+std::string_view name_of(ItemStatus status) {
   constexpr std::string_view names[] = {"not checked", "ok", "warning", "FAILED"};
   return names[static_cast<int>(status)];
 }
@@ -26,10 +26,10 @@ std::string identifier(std::string_view name) {
 
 std::string links_text(const HostCheck& check) {
   std::string text;
-  for (const LinkCheck& link : check.links) {
-    text += link.detail.empty() ? fmt::format("{:<13}{}\n", name_of(link.link), name_of(link.status))
-                                : fmt::format("{:<13}{:<9}{}\n", name_of(link.link), name_of(link.status),
-                                              printable(link.detail));
+  for (const ItemCheck& item : check.items) {
+    text += item.detail.empty() ? fmt::format("{:<13}{}\n", name_of(item.item), name_of(item.status))
+                                : fmt::format("{:<13}{:<9}{}\n", name_of(item.item), name_of(item.status),
+                                              printable(item.detail));
   }
   return text;
 }
@@ -37,10 +37,10 @@ std::string links_text(const HostCheck& check) {
 std::string doctor_json(const HostCheck& check, const RunResult& run) {
   Json document = json_of(run);
   Json& checks = document["checks"] = Json::array();
-  for (const LinkCheck& link : check.links) {
+  for (const ItemCheck& item : check.items) {
     Json& added = checks.emplace_back(
-        Json{{"name", identifier(name_of(link.link))}, {"status", identifier(name_of(link.status))}});
-    if (!link.detail.empty()) added["detail"] = link.detail;
+        Json{{"name", identifier(name_of(item.item))}, {"status", identifier(name_of(item.status))}});
+    if (!item.detail.empty()) added["detail"] = item.detail;
   }
   return to_json_text(document);
 }

@@ -6,7 +6,7 @@
 
 namespace cm {
 
-/// A line for each link of the chain.
+/// A line for each item of the chain.
 std::string links_text(const HostCheck& check);
 
 /// The document of `run`, with `checks`.

@@ -15,7 +15,7 @@ void settle_doubt(const SubnetDoubt& doubt, HostCheck& check) {
     });
   }
   for (const Finding& answer : answers) {
-    check.report(HostLink::Partition,
+    check.report(HostItem::Partition,
                  answer.cause == cause::subnet_query_failed
                      ? "the subnet manager could not be asked"
                      : "a fault in the subnet, for " + doubt.pkey.text(),

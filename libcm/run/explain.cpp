@@ -1,5 +1,7 @@
 #include "run/explain.hpp"
 
+#include "provider/providers.hpp"
+
 namespace cm {
 namespace {
 
@@ -44,8 +46,8 @@ HostQuestion question_for(const std::string& provider, const NodeConfig& config)
           .peer = if_ip(config.groups.empty() ? config.peer : config.groups.front()),
           .device = config.device,
           .port = config.device_port,
-          .needs_rdma = provider != "ip",
-          .needs_cm = provider == "cma",
+          .needs_rdma = abilities_of(provider).rdma,
+          .needs_cm = abilities_of(provider).connection_manager,
           .pkey = config.pkey};
 }
 

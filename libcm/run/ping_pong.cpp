@@ -29,7 +29,8 @@ PingPongResult run_ping_pong(EventLoop& loop, const TestOptions& options, const 
   Session session(loop, options, observer);
   result.run = session.conduct([&] {
     NodeConfig config = session.node_config(1);
-    config.queues = queues_for_rally(options.node.queues, options.traffic.size, config.queues.receive_depth);
+    config.queues =
+        queues_for_ping_pong(options.node.queues, options.traffic.size, config.queues.receive_depth);
     session.connect(config, 1);
     session.stop_listening();
     if (!session.await_ready()) return;
@@ -38,23 +39,23 @@ PingPongResult run_ping_pong(EventLoop& loop, const TestOptions& options, const 
     const std::optional<Hello> peer = node.facts().peer;
     const bool check = config.plan.check || (peer && peer->plan.check);
     std::vector<std::unique_ptr<Task>> tasks;
-    tasks.push_back(std::make_unique<PingPong>(Rally{.is_client = is_client(config.role),
-                                                     .size = options.traffic.size,
-                                                     .count = options.traffic.count,
-                                                     .own_pattern = check && peer,
-                                                     .check = check,
-                                                     .timestamps = config.queues.features.timestamps,
-                                                     .timeout = options.traffic.timeout},
+    tasks.push_back(std::make_unique<PingPong>(PingPongPlan{.is_client = is_client(config.role),
+                                                            .size = options.traffic.size,
+                                                            .count = options.traffic.count,
+                                                            .own_pattern = check && peer,
+                                                            .check = check,
+                                                            .timestamps = config.queues.features.timestamps,
+                                                            .timeout = options.traffic.timeout},
                                                [&node] { return node.peer_closed(); }));
-    const auto& rally = static_cast<const PingPong&>(*tasks.front());
+    const auto& ping_pong = static_cast<const PingPong&>(*tasks.front());
     const Port port = *node.facts().port;
     const Counters before = read_retry_counters(port);
-    if (session.run_tasks(std::move(tasks))) result.elapsed = rally.elapsed();
+    if (session.run_tasks(std::move(tasks))) result.elapsed = ping_pong.elapsed();
     const Counters rise = counter_rise(before, read_retry_counters(port));
     retransmissions = retransmissions_in(rise);
     if (retransmissions > 0U) session.add_finding(hidden_loss(rise, *retransmissions, port));
-    result.completion_gaps = rally.completion_gaps();
-    result.damaged_page = rally.damaged_page();
+    result.completion_gaps = ping_pong.completion_gaps();
+    result.damaged_page = ping_pong.damaged_page();
   });
   if (!result.run.flows.empty()) result.run.flows.front().retransmissions = retransmissions;
   return result;

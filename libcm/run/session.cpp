@@ -88,20 +88,21 @@ NodeConfig Session::node_config(std::size_t nodes) const {
   config.plan.ping_pong = traffic.ping_pong;
   QueueOptions& queues = config.queues;
   queues.sharers = static_cast<std::uint32_t>(nodes);
-  queues.buffer_size = options_.sweep_to_mtu ? 0 : std::max(traffic.size, control_size);
+  queues.buffer_size = options_.sweep_to_mtu ? 0 : std::max(traffic.size, size_with_body);
   queues.receive_depth =
       options_.receive_depth.value_or(receive_depth_for(options_, queues.buffer_size, nodes));
-  if (!config.plan.moves_data()) queues = {.send_depth = 1, .receive_depth = 0, .buffer_size = control_size};
+  if (!config.plan.moves_data())
+    queues = {.send_depth = 1, .receive_depth = 0, .buffer_size = size_with_body};
   return config;
 }
 
 void Session::add_node(NodeConfig config) {
-  std::unique_ptr<Link> link = provider().create_link(config);
-  add_node(std::move(config), std::move(link));
+  std::unique_ptr<Backend> backend = provider().create_backend(config);
+  add_node(std::move(config), std::move(backend));
 }
 
-void Session::add_node(NodeConfig config, std::unique_ptr<Link> link) {
-  Node& node = nodes_.emplace_back(loop_, std::move(config), std::move(link));
+void Session::add_node(NodeConfig config, std::unique_ptr<Backend> backend) {
+  Node& node = nodes_.emplace_back(loop_, std::move(config), std::move(backend));
   node.on_change([this, &node] {
     if (node.has_ended() && failed_ == nullptr) failed_ = &node;
   });
@@ -120,9 +121,9 @@ void Session::accept(const NodeConfig& config, std::size_t count) {
   listener_ =
       provider().listen(config, {[this, config, count](Request request) {
                                    if (nodes_.size() < count)
-                                     return add_node(config, std::move(request.link));
+                                     return add_node(config, std::move(request.backend));
                                    if (surplus_ && surplus_->size() < most_held)
-                                     surplus_->push_back(std::move(request.link));
+                                     surplus_->push_back(std::move(request.backend));
                                  },
                                  [this](Finding finding) { listener_failure_ = std::move(finding); }});
   announce(Stage::Listening);
@@ -178,16 +179,16 @@ TrafficPlan Session::traffic_for(const Node& node, double share) const {
 
 bool Session::run_tasks(std::vector<std::unique_ptr<Task>> tasks) {
   tasks_ = std::move(tasks);
-  std::vector<Lane> lanes;
-  lanes.reserve(tasks_.size());
-  for (const auto& task : tasks_) lanes.push_back({&nodes_[lanes.size()], task.get()});
-  Crew crew(loop_, lanes, options_.tuning);
+  std::vector<Assignment> assignments;
+  assignments.reserve(tasks_.size());
+  for (const auto& task : tasks_) assignments.push_back({&nodes_[assignments.size()], task.get()});
+  PumpThreads pumps(loop_, assignments, options_.tuning);
   std::deque<Timer> timers;
   for (std::size_t ticker = 0; ticker < observer_.tickers.size(); ++ticker) {
     tick(ticker, timers.emplace_back(loop_), Clock::now(), 1);
   }
-  const bool done = loop_.run_until([&] { return crew.is_done(); });
-  const Findings failures = crew.stop();
+  const bool done = loop_.run_until([&] { return pumps.is_done(); });
+  const Findings failures = pumps.stop();
   for (const Finding& failure : failures) add_finding(failure);
   return done && failures.empty() &&
          std::none_of(nodes_.begin(), nodes_.end(), [](const Node& node) { return node.has_ended(); });

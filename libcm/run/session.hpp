@@ -37,7 +37,7 @@ class Session {
   void add_finding(Finding finding) { add_once(findings_, std::move(finding)); }
 
  private:
-  void add_node(NodeConfig config, std::unique_ptr<Link> link);
+  void add_node(NodeConfig config, std::unique_ptr<Backend> backend);
   void accept(const NodeConfig& config, std::size_t count);
   void tick(std::size_t ticker, Timer& timer, TimePoint began, std::uint64_t number);
   Outcome gather();
@@ -53,7 +53,7 @@ class Session {
   std::optional<Finding> listener_failure_;
   // Requests beyond the count are refused only after the others are answered, since an answer tells the
   // client how the two ends differ and a refusal does not.
-  std::optional<std::vector<std::unique_ptr<Link>>> surplus_;
+  std::optional<std::vector<std::unique_ptr<Backend>>> surplus_;
   std::deque<Node> nodes_;
   std::vector<std::unique_ptr<Task>> tasks_;
   Node* failed_ = nullptr;

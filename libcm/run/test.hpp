@@ -1,9 +1,9 @@
 // The three small tests, each run from set-up to verdict on the caller's loop. None throws.
 #pragma once
 
-#include "traffic/crew.hpp"
 #include "traffic/ping_pong.hpp"
 #include "traffic/plan.hpp"
+#include "traffic/pump_threads.hpp"
 
 namespace cm {
 

@@ -1,12 +1,12 @@
 target_sources(cm_internal PRIVATE
-  audience.cpp
-  crew.cpp
   exchange.cpp
   histogram.cpp
   inflow.cpp
+  known_receivers.cpp
   payload.cpp
   ping_pong.cpp
   pump.cpp
+  pump_threads.cpp
   receiver.cpp
   receiver_report.cpp
   replies.cpp

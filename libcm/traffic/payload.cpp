@@ -93,7 +93,7 @@ Header header_of(std::uint64_t first, std::uint64_t second, std::uint64_t extent
 }
 
 bool read_body(const std::byte* data, std::uint32_t readable, Packet& packet) {
-  if (readable < control_size) return false;
+  if (readable < size_with_body) return false;
   for (std::size_t at = 0; at < packet.body.size(); ++at) {
     packet.body[at] = load<std::uint64_t>(data + header_size + 8 * at);
   }
@@ -177,7 +177,7 @@ const Message* skip_in_order(const Message* message, const Message* end, std::ui
 
 void write_with_body(std::byte* to, Header header, const Body& body) {
   header.sequence = digest_of(body);
-  write_messages(to, control_size, 1, control_size, header);
+  write_messages(to, size_with_body, 1, size_with_body, header);
   for (std::size_t at = 0; at < body.size(); ++at) store(to + header_size + 8 * at, body[at]);
 }
 

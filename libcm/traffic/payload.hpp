@@ -96,9 +96,9 @@ const Message* skip_in_order(const Message* message, const Message* end, std::ui
 
 /// What `End` and `Report` carry in place of the pattern.
 using Body = std::array<std::uint64_t, most_steps>;
-inline constexpr std::uint32_t control_size = header_size + sizeof(Body);
+inline constexpr std::uint32_t size_with_body = header_size + sizeof(Body);
 
-/// Writes `control_size` bytes. The header's sequence becomes the body's digest.
+/// Writes `size_with_body` bytes. The header's sequence becomes the body's digest.
 void write_with_body(std::byte* to, Header header, const Body& body);
 
 enum class Condition {

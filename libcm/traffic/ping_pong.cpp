@@ -28,7 +28,7 @@ std::uint64_t seed_for(std::uint64_t message, bool from_client) {
 
 }  // namespace
 
-QueueOptions queues_for_rally(QueueOptions queues, std::uint32_t size, std::uint32_t receive_depth) {
+QueueOptions queues_for_ping_pong(QueueOptions queues, std::uint32_t size, std::uint32_t receive_depth) {
   // With a few buffers, a message need not wait for the acknowledgement of the one before it.
   queues.send_depth = size <= 1 << 20 ? 4 : 1;
   // A receive is posted again only after the answer has left, and iWARP does not wait for one.
@@ -38,50 +38,50 @@ QueueOptions queues_for_rally(QueueOptions queues, std::uint32_t size, std::uint
   return queues;
 }
 
-PingPong::PingPong(const Rally& rally, std::function<bool()> peer_has_left)
-    : rally_(rally), peer_has_left_(std::move(peer_has_left)) {}
+PingPong::PingPong(const PingPongPlan& plan, std::function<bool()> peer_has_left)
+    : plan_(plan), peer_has_left_(std::move(peer_has_left)) {}
 
 Need PingPong::take_turn(Channel& channel, TimePoint now) {
   if (!began_) began_ = last_progress_ = now;
   const std::span<const Message> batch = channel.receive();
   for (const Message& message : batch) take(message, channel, now);
-  const bool owes_message = sent_ < std::min(rally_.count, received_ + (rally_.is_client ? 1 : 0));
+  const bool owes_message = sent_ < std::min(plan_.count, received_ + (plan_.is_client ? 1 : 0));
   if (owes_message) return send(channel, now) ? Need::another_turn() : wait(channel, true, now);
-  if (received_ < rally_.count) return batch.empty() ? wait(channel, false, now) : Need::another_turn();
+  if (received_ < plan_.count) return batch.empty() ? wait(channel, false, now) : Need::another_turn();
   // The last reply shows the client that all its messages arrived, even if their acknowledgement is lost.
-  if (rally_.is_client) return Need::nothing();
+  if (plan_.is_client) return Need::nothing();
   channel.confirm();
   return channel.sends().confirmed == sent_ ? Need::nothing() : wait(channel, true, now);
 }
 
 bool PingPong::send(Channel& channel, TimePoint now) {
-  const SendBuffers buffers = channel.reserve(1, rally_.size);
+  const SendBuffers buffers = channel.reserve(1, plan_.size);
   if (buffers.count == 0) return false;
-  if (rally_.own_pattern) {
-    fill_pattern(buffers.first, rally_.size, seed_for(sent_, rally_.is_client));
+  if (plan_.own_pattern) {
+    fill_pattern(buffers.first, plan_.size, seed_for(sent_, plan_.is_client));
   } else if (std::find(filled_.begin(), filled_.end(), buffers.first) == filled_.end()) {
-    fill_stock_pattern(buffers.first, rally_.size);
+    fill_stock_pattern(buffers.first, plan_.size);
     filled_.push_back(buffers.first);
   }
-  channel.send(1, rally_.size, 0);
+  channel.send(1, plan_.size, 0);
   ++sent_;
   last_sent_ = last_progress_ = now;
   return true;
 }
 
 void PingPong::take(const Message& message, Channel& channel, TimePoint now) {
-  if (message.size != rally_.size) {
+  if (message.size != plan_.size) {
     fail(error(cause::parameter_mismatch,
-               fmt::format("The peer sends {} bytes, and this end {}.", message.size, rally_.size),
+               fmt::format("The peer sends {} bytes, and this end {}.", message.size, plan_.size),
                "Give both ends the same -s."));
   }
-  if (received_ == rally_.count) {
-    fail(error(cause::parameter_mismatch, fmt::format("The peer sends more than {} messages.", rally_.count),
+  if (received_ == plan_.count) {
+    fail(error(cause::parameter_mismatch, fmt::format("The peer sends more than {} messages.", plan_.count),
                "Give both ends the same -n."));
   }
-  if (rally_.check) check(message.data);
+  if (plan_.check) check(message.data);
   if (sent_ > 0) round_trips_.add(now - last_sent_);
-  if (rally_.timestamps) {
+  if (plan_.timestamps) {
     const std::uint64_t gap =
         channel.last_timestamp() - std::exchange(last_timestamp_, channel.last_timestamp());
     if (received_ > 0)
@@ -92,11 +92,11 @@ void PingPong::take(const Message& message, Channel& channel, TimePoint now) {
 }
 
 void PingPong::check(const std::byte* data) {
-  const std::uint64_t seed = seed_for(received_, !rally_.is_client);
-  for (std::uint64_t at = 0; at < rally_.size; at += page) {
-    const auto size = static_cast<std::uint32_t>(std::min<std::uint64_t>(page, rally_.size - at));
-    if (rally_.own_pattern ? holds_pattern(data + at, size, seed + at / 8 * wire::pattern_step)
-                           : is_stock_page(data + at, size)) {
+  const std::uint64_t seed = seed_for(received_, !plan_.is_client);
+  for (std::uint64_t at = 0; at < plan_.size; at += page) {
+    const auto size = static_cast<std::uint32_t>(std::min<std::uint64_t>(page, plan_.size - at));
+    if (plan_.own_pattern ? holds_pattern(data + at, size, seed + at / 8 * wire::pattern_step)
+                          : is_stock_page(data + at, size)) {
       continue;
     }
     if (corrupt_++ == 0) damaged_page_ = at / page;
@@ -109,22 +109,22 @@ Need PingPong::wait(Channel& channel, bool for_sends, TimePoint now) {
   if (now - last_progress_ > 10ms) channel.confirm();
   const bool left = peer_has_left_();
   if (channel.fault() && !left) return Need::another_turn();
-  if (!left && now - last_progress_ < rally_.timeout) {
-    const TimePoint deadline = last_progress_ + rally_.timeout;
+  if (!left && now - last_progress_ < plan_.timeout) {
+    const TimePoint deadline = last_progress_ + plan_.timeout;
     return for_sends ? Need::sends_until(deadline) : Need::receive_until(deadline);
   }
   // A client of ours leaves only once it has the last reply.
-  if (left && received_ == rally_.count && sent_ == rally_.count) return Need::nothing();
-  const std::string progress = fmt::format("after {} of {} round trips", received_, rally_.count);
+  if (left && received_ == plan_.count && sent_ == plan_.count) return Need::nothing();
+  const std::string progress = fmt::format("after {} of {} round trips", received_, plan_.count);
   if (left) fail(error(cause::peer_lost, fmt::format("The peer left {}.", progress), "Read its own output."));
   if (received_ > 0) {
     fail(error(cause::peer_lost,
-               fmt::format("The peer fell silent for {:g} s {}.", to_seconds(rally_.timeout), progress),
+               fmt::format("The peer fell silent for {:g} s {}.", to_seconds(plan_.timeout), progress),
                "Read its own output: it has died, has a smaller -n, or the path has failed."));
   }
   fail(error(cause::rdma_blocked,
              fmt::format("The connection was set up, but no message arrived within {:g} s.",
-                         to_seconds(rally_.timeout)),
+                         to_seconds(plan_.timeout)),
              "Check that RDMA passes both ways (UDP port 4791 on RoCE) at this size, and that a stock peer "
              "has the "
              "same -s, -m and kind of GID; `fabcheck mesh` shows where it stops.")
@@ -132,16 +132,16 @@ Need PingPong::wait(Channel& channel, bool for_sends, TimePoint now) {
 }
 
 void PingPong::report(const Names& names, Outcome& outcome) const {
-  Flow out{.kind = FlowKind::Rc, .from = names.local, .to = names.peer, .size = rally_.size, .sent = sent_};
+  Flow out{.kind = FlowKind::Rc, .from = names.local, .to = names.peer, .size = plan_.size, .sent = sent_};
   out.rtt_us = round_trips_.round_trips();
   set_rate(out, received_, elapsed());
-  Flow in{.kind = FlowKind::Rc, .from = names.peer, .to = names.local, .size = rally_.size};
+  Flow in{.kind = FlowKind::Rc, .from = names.peer, .to = names.local, .size = plan_.size};
   in.received = received_ - corrupt_;
-  in.unverified = rally_.check ? 0 : received_;
-  if (rally_.check) in.corrupt = corrupt_;
+  in.unverified = plan_.check ? 0 : received_;
+  if (plan_.check) in.corrupt = corrupt_;
   // Each message that came back answers one of this end's.
-  if (rally_.is_client || received_ == rally_.count) out.received = received_;
-  if (received_ == rally_.count) {
+  if (plan_.is_client || received_ == plan_.count) out.received = received_;
+  if (received_ == plan_.count) {
     in.sent = received_;
     in.lost = out.lost = 0;
   }

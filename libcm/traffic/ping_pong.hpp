@@ -6,7 +6,7 @@
 
 namespace cm {
 
-struct Rally {
+struct PingPongPlan {
   bool is_client = false;
   std::uint32_t size = 0;
   std::uint64_t count = 0;
@@ -17,8 +17,8 @@ struct Rally {
   Duration timeout = 5s;
 };
 
-/// `queues`, with the depths and the buffer that a rally of `size` bytes needs.
-QueueOptions queues_for_rally(QueueOptions queues, std::uint32_t size, std::uint32_t receive_depth);
+/// `queues`, with the depths and the buffer that a ping-pong of `size` bytes needs.
+QueueOptions queues_for_ping_pong(QueueOptions queues, std::uint32_t size, std::uint32_t receive_depth);
 
 /// Device clock cycles between one receive completion and the next.
 struct CompletionGaps {
@@ -31,7 +31,7 @@ struct CompletionGaps {
 class PingPong final : public Task {
  public:
   /// `peer_has_left` is asked, with the node's lock held, when nothing has arrived.
-  PingPong(const Rally& rally, std::function<bool()> peer_has_left);
+  PingPong(const PingPongPlan& plan, std::function<bool()> peer_has_left);
 
   Need take_turn(Channel& channel, TimePoint now) override;
   Totals totals() const override { return {sent_, received_}; }
@@ -49,7 +49,7 @@ class PingPong final : public Task {
   void check(const std::byte* data);
   Need wait(Channel& channel, bool for_sends, TimePoint now);
 
-  const Rally rally_;
+  const PingPongPlan plan_;
   std::function<bool()> peer_has_left_;
   std::vector<const std::byte*> filled_;  ///< Send buffers that hold the stock pattern already.
   std::uint64_t sent_ = 0;

@@ -40,7 +40,7 @@ void Replies::report(const Inflow& inflow, const Header& end, TimePoint earliest
   spread_ = spread_in(end);
   for (std::uint8_t step = 0; step <= inflow.last_step(); ++step) {
     add(inflow, {.kind = Kind::Report, .stream = end.stream, .step = step, .last_step = inflow.last_step()},
-        control_size, earliest);
+        size_with_body, earliest);
   }
 }
 

@@ -32,8 +32,8 @@ Sender::Sender(Sending sending)
       takes_reports_(sending_.peer_reports || plan_.receivers > 0),
       spread_(spread_for(std::uint64_t{plan_.receivers} * streams_)),
       first_stream_(random_word()),
-      audience_(streams_, last_step_, plan_.receivers) {
-  if (sending_.peer_reports) audience_.assume_one();
+      receivers_(streams_, last_step_, plan_.receivers) {
+  if (sending_.peer_reports) receivers_.assume_one();
   steps_.reserve(last_step_ + 1);
 }
 
@@ -54,16 +54,16 @@ void Sender::take_reply(const Packet& packet, const Origin& origin, TimePoint no
   const std::uint32_t stream = header.stream - first_stream_;
   if (packet.condition != Condition::Intact || stream >= streams_) return;
   if (header.kind == Kind::Answer && phase_ == Phase::Calling) {
-    audience_.take_answer(stream, header, origin);
+    receivers_.take_answer(stream, header, origin);
   } else if (header.kind == Kind::Echo && header.step < steps_.size()) {
-    if (!audience_.take_echo(header, now)) return;
+    if (!receivers_.take_echo(header, now)) return;
     if (awaited_echo_ == header.stamp) {
       awaited_echo_.reset();
       ++steps_[header.step].echoes;
     }
     // Echoes are not numbered, so copies of one could put off the end for ever.
     if (has_sent_all()) return;
-  } else if (header.kind != Kind::Report || !has_sent_all() || !audience_.take_report(stream, packet)) {
+  } else if (header.kind != Kind::Report || !has_sent_all() || !receivers_.take_report(stream, packet)) {
     return;
   }
   last_reply_ = now;
@@ -115,11 +115,11 @@ void Sender::begin_step(TimePoint now) {
 
 Need Sender::call(Channel& channel, TimePoint now) {
   const TimePoint deadline = deadline_after(phase_began_, plan_.wait);
-  if (!audience_.is_full() && now < deadline) {
+  if (!receivers_.is_full() && now < deadline) {
     return send_round(channel, Kind::Call, 0, call_pause + 2 * spread_, now) | Need::receive_until(deadline);
   }
   // Those that did answer are still worth measuring.
-  audience_.is_empty() ? enter(Phase::Flushing, now) : begin_step(now);
+  receivers_.is_empty() ? enter(Phase::Flushing, now) : begin_step(now);
   return Need::another_turn();
 }
 
@@ -202,7 +202,7 @@ Need Sender::confirm_step(Channel& channel, TimePoint now) {
 
 Need Sender::end(Channel& channel, TimePoint now) {
   const TimePoint deadline = std::max(phase_began_, last_reply_) + plan_.timeout + spread_;
-  if (takes_reports_ ? audience_.awaits_report() && now < deadline : rounds_ < unanswered_ends) {
+  if (takes_reports_ ? receivers_.awaits_report() && now < deadline : rounds_ < unanswered_ends) {
     const Duration pause = takes_reports_ ? call_pause + 2 * spread_ : end_pause;
     const Need need = send_round(channel, Kind::End, 0, pause, now);
     return takes_reports_ ? need | Need::receive_until(deadline) : need;
@@ -215,9 +215,10 @@ Need Sender::end(Channel& channel, TimePoint now) {
 // that have answered to keep waiting.
 Need Sender::send_round(Channel& channel, Kind kind, std::uint8_t flags, Duration pause, TimePoint now) {
   if (now < next_round_) return Need::receive_until(next_round_);
-  const bool needed = kind == Kind::Call || !takes_reports_ || flags != 0 || audience_.awaits_report(cursor_);
+  const bool needed =
+      kind == Kind::Call || !takes_reports_ || flags != 0 || receivers_.awaits_report(cursor_);
   if (needed) {
-    const std::uint32_t size = kind == Kind::Call ? header_size : control_size;
+    const std::uint32_t size = kind == Kind::Call ? header_size : size_with_body;
     const SendBuffers buffers = channel.reserve(1, size);
     if (buffers.count == 0) return await_sends(channel, now);
     Header header = header_for(kind, cursor_);

@@ -1,7 +1,7 @@
 // Sends numbered datagrams to one or more destinations, and confirms every one.
 #pragma once
 
-#include "traffic/audience.hpp"
+#include "traffic/known_receivers.hpp"
 #include "traffic/pacer.hpp"
 #include "traffic/plan.hpp"
 
@@ -67,7 +67,7 @@ class Sender final : public Task {
   const bool takes_reports_;
   const Duration spread_;
   const std::uint32_t first_stream_;
-  Audience audience_;
+  KnownReceivers receivers_;
 
   Phase phase_ = Phase::Starting;
   TimePoint phase_began_;

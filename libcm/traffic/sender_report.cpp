@@ -42,21 +42,21 @@ void Sender::report(const Names& names, Outcome& outcome) const {
     }
   }
   const bool finished = phase_ == Phase::Done;
-  if (audience_.is_empty()) {
+  if (receivers_.is_empty()) {
     outcome.flows.insert(outcome.flows.end(), sent.begin(), sent.end());
   } else {
-    audience_.report(sent, names, finished, outcome);
+    receivers_.report(sent, names, finished, outcome);
   }
-  if (finished && plan_.receivers > 0 && !audience_.is_full()) {
+  if (finished && plan_.receivers > 0 && !receivers_.is_full()) {
     add_once(
         outcome.findings,
         error(
             cause::host_missing,
-            fmt::format("Only {} of {} receivers answered within {:g} s.", audience_.answered(),
+            fmt::format("Only {} of {} receivers answered within {:g} s.", receivers_.answered(),
                         plan_.receivers, to_seconds(plan_.wait)),
             "Check that the others are cmkit's mckey, on the same group, and that multicast reaches them and "
             "unicast comes back.")
-            .with("answered", audience_.answered()));
+            .with("answered", receivers_.answered()));
   }
   if (plan_.ping_pong && finished) {
     // The echoes are the traffic of the way back, and the peer has said how many it was asked for.

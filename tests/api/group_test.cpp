@@ -34,7 +34,7 @@ class GroupBench : public testing::Test {
   void send(const std::string& text) {
     if (!sender_) {
       const NodeConfig config = config_for(multicast, Role::MulticastSender, options.port);
-      sender_.emplace(loop_, config, provider_->create_link(config));
+      sender_.emplace(loop_, config, provider_->create_backend(config));
       loop_.run_until([&] { return sender_->is_settled(); });
     }
     Channel* channel = sender_->channel();

@@ -1,6 +1,6 @@
 // Management queries, with this file in place of the umad device. The input is the replies to one query:
 // a byte that chooses the query, then for each reply a byte of flags, a 16-bit length and the datagram.
-#include "probe/management.hpp"
+#include "inspect/management.hpp"
 
 #include <fcntl.h>
 #include <infiniband/umad.h>

@@ -42,7 +42,7 @@ Datagram datagram_from(FuzzedDataProvider& input, std::uint32_t first_stream) {
   if (header.kind == Kind::End || header.kind == Kind::Report) {
     Body body;
     for (std::uint64_t& word : body) word = number_from(input);
-    datagram.bytes.resize(control_size);
+    datagram.bytes.resize(size_with_body);
     write_with_body(datagram.bytes.data(), header, body);
     header.sequence = datagram.sequence();
   }

@@ -1,7 +1,7 @@
 // A subnet administrator's reply, read as each kind of answer.
 #include "core/mtu.hpp"
 #include "fuzz.hpp"
-#include "probe/sa_records.hpp"
+#include "inspect/sa_records.hpp"
 
 namespace cm::fuzz {
 namespace {

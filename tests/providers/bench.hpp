@@ -129,9 +129,9 @@ struct End : TestOptions {
   void run() {
     observer.node = [this](const PathFacts& seen, bool) { facts = seen; };
     if (is_connected(node.role)) {
-      rally = run_ping_pong(loop, *this, observer);
+      ping_pong = run_ping_pong(loop, *this, observer);
     } else {
-      rally.run = (is_multicast(node.role) ? run_multicast : run_datagram)(loop, *this, observer);
+      ping_pong.run = (is_multicast(node.role) ? run_multicast : run_datagram)(loop, *this, observer);
     }
   }
   std::string causes(Severity severity = Severity::Error) const {
@@ -146,8 +146,8 @@ struct End : TestOptions {
   EventLoop loop;
   TestObserver observer;
   PathFacts facts;
-  PingPongResult rally;
-  const RunResult& result = rally.run;
+  PingPongResult ping_pong;
+  const RunResult& result = ping_pong.run;
 };
 
 /// For multicast the sender is the client, and the receiver the server.

@@ -122,7 +122,7 @@ TEST(Packets, RcCheckFindsOneDamagedMessage) {
     for (const End* end : {&bench.client, &bench.server}) {
       EXPECT_EQ(end->causes(), "corruption");
       EXPECT_EQ(end->inflow().corrupt, 1U);
-      EXPECT_EQ(end->rally.damaged_page, 2U);
+      EXPECT_EQ(end->ping_pong.damaged_page, 2U);
     }
   }
 }
@@ -136,7 +136,7 @@ TEST(Packets, RcPathThatDiesEndsBothEnds) {
     EXPECT_EQ(bench.client.causes() + " " + bench.server.causes(), "peer_lost peer_lost");
     EXPECT_NE(bench.client.message().find("does not acknowledge"), std::string::npos)
         << bench.client.message();
-    EXPECT_FALSE(bench.client.rally.elapsed);
+    EXPECT_FALSE(bench.client.ping_pong.elapsed);
   }
 }
 

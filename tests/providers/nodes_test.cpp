@@ -22,13 +22,13 @@ class Pair {
   void start() {
     if (is_server(peer_config.role)) {
       const auto accept = [this](Request request) {
-        peer.emplace(loop, peer_config, std::move(request.link));
+        peer.emplace(loop, peer_config, std::move(request.backend));
       };
       listener_ = provider_->listen(peer_config, {accept, [](const Finding&) {}});
     } else {
-      peer.emplace(loop, peer_config, provider_->create_link(peer_config));
+      peer.emplace(loop, peer_config, provider_->create_backend(peer_config));
     }
-    node.emplace(loop, config, provider_->create_link(config));
+    node.emplace(loop, config, provider_->create_backend(config));
   }
   bool comes_up() {
     start();

@@ -272,7 +272,7 @@ TEST(Features, EachWorksWhereTheDeviceHasItAndIsRefusedWhereNot) {
       if (wanted.first.on_demand_paging) bench.fabric.set_memlock_limit(0);
       ASSERT_TRUE(bench.passes());
       EXPECT_TRUE(bench.fabric.saw(wanted.second));
-      EXPECT_EQ(bench.client.rally.completion_gaps.count, wanted.first.timestamps ? 9 : 0);
+      EXPECT_EQ(bench.client.ping_pong.completion_gaps.count, wanted.first.timestamps ? 9 : 0);
     }
     Bench bench(soft_iwarp(2), rc_cma);
     bench.stop_together = true;

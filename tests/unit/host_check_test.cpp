@@ -79,7 +79,7 @@ TEST_F(Host, HealthyWithASparePortDown) {
   route_to("198.18.0.1", "eth0", "198.18.0.2");
   host.neighbour = {.answered = true};
   EXPECT_EQ(causes(), "");
-  for (const LinkCheck& link : check.links) EXPECT_EQ(link.status, LinkStatus::Ok) << name_of(link.link);
+  for (const ItemCheck& item : check.items) EXPECT_EQ(item.status, ItemStatus::Ok) << name_of(item.item);
 }
 
 TEST_F(Host, WorkingLibrariesNeedNoSysfs) {
@@ -91,8 +91,8 @@ TEST_F(Host, EachReasonForAnEmptyDeviceList) {
   host.verbs_devices.clear();
   host.ports.clear();
   EXPECT_EQ(causes(), "no_driver");
-  EXPECT_EQ(check.status(HostLink::Provider), LinkStatus::Failed);
-  EXPECT_EQ(check.status(HostLink::PortState), LinkStatus::NotChecked);
+  EXPECT_EQ(check.status(HostItem::Provider), ItemStatus::Failed);
+  EXPECT_EQ(check.status(HostItem::PortState), ItemStatus::NotChecked);
   host.stack.devices[0].node->error = ENOENT;
   EXPECT_EQ(causes(), "no_device_node");
   host.stack.devices[0].node.reset();

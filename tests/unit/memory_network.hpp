@@ -153,7 +153,7 @@ class Network {
   Host& add_receiver(const TrafficPlan& plan, std::size_t groups = 1) {
     Listening listening{.plan = plan, .identity = (hosts_.size() + 1) << 32, .joined = now_};
     for (std::size_t at = 0; at < groups; ++at) listening.groups.emplace_back(group_gid(at), "group");
-    return add(std::make_unique<Receiver>(std::move(listening)), std::max(plan.size, control_size));
+    return add(std::make_unique<Receiver>(std::move(listening)), std::max(plan.size, size_with_body));
   }
   /// The client is host 1, and the server host 2.
   Host& add_exchange(Exchange::Side side, const TrafficPlan& plan, bool peer_reports = true) {

@@ -32,7 +32,7 @@ bool passes_inner_loop(const Bytes& bytes) {
 }
 
 Bytes report_with(const Body& body) {
-  Bytes bytes(control_size);
+  Bytes bytes(size_with_body);
   write_with_body(bytes.data(), {.kind = Kind::Report, .stream = 7}, body);
   return bytes;
 }
@@ -98,7 +98,7 @@ TEST(Payload, BodyReadsBackAndEveryFlippedBitIsSeen) {
     Bytes bytes = report_with(body);
     ASSERT_EQ(read(bytes).condition, Condition::Intact);
     EXPECT_EQ(read(bytes).body, body);
-    for (std::uint32_t bit = 0; bit < 8 * control_size; ++bit) {
+    for (std::uint32_t bit = 0; bit < 8 * size_with_body; ++bit) {
       bytes[bit / 8] ^= std::byte{1} << bit % 8;
       EXPECT_NE(read(bytes).condition, Condition::Intact) << "bit " << bit;
       bytes[bit / 8] ^= std::byte{1} << bit % 8;

@@ -4,6 +4,7 @@
 
 #include "device/interfaces.hpp"
 #include "fabcheck/local_check.hpp"
+#include "provider/providers.hpp"
 #include "report/doctor.hpp"
 #include "run/doctor.hpp"
 
@@ -31,8 +32,8 @@ class DoctorCommand : public Subcommand {
   }
 
   int run(Console& console) override {
-    question_.needs_rdma = provider_ != "ip";
-    question_.needs_cm = provider_ == "cma";
+    question_.needs_rdma = cm::abilities_of(provider_).rdma;
+    question_.needs_cm = cm::abilities_of(provider_).connection_manager;
     refuse_conflicts();
     if (!source_.empty()) question_.source = cm::resolve_name(source_).front();
     if (!peer_.empty()) question_.peer = cm::resolve_peer(peer_, question_.source);

@@ -1,4 +1,4 @@
-#include "provider/verbs_link.hpp"
+#include "provider/verbs_backend.hpp"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 
 namespace cm {
 
-void VerbsLink::use_port(std::shared_ptr<Device> device, std::uint8_t number) {
+void VerbsBackend::use_port(std::shared_ptr<Device> device, std::uint8_t number) {
   release_verbs();
   device_ = std::move(device);
   device_name_ = ibv_get_device_name(device_->context()->device);
@@ -16,7 +16,7 @@ void VerbsLink::use_port(std::shared_ptr<Device> device, std::uint8_t number) {
       device_->subscribe([this](const DeviceEvent& event) { attempt([&] { on_device_event(event); }); });
 }
 
-void VerbsLink::make_queue(const QpMaker& maker, const GidEntry& gid) {
+void VerbsBackend::make_queue(const QpMaker& maker, const GidEntry& gid) {
   const auto current = port();
   channel_ = std::make_unique<VerbsChannel>(
       Queue::create(*device_, config(), *current, maker),
@@ -25,7 +25,7 @@ void VerbsLink::make_queue(const QpMaker& maker, const GidEntry& gid) {
       config().queues.batch);
 }
 
-void VerbsLink::start_queue(std::uint16_t pkey_index, std::uint32_t qkey) {
+void VerbsBackend::start_queue(std::uint16_t pkey_index, std::uint32_t qkey) {
   const auto current = port();
   if (pkey_index < current->pkeys.size()) pkey_ = current->pkeys[pkey_index];
   pkey_index_ = pkey_index;
@@ -33,7 +33,7 @@ void VerbsLink::start_queue(std::uint16_t pkey_index, std::uint32_t qkey) {
   channel_->start(qkey);
 }
 
-void VerbsLink::repair_queue() {
+void VerbsBackend::repair_queue() {
   device_->forget_ports();
   const auto current = port();
   const GidEntry* gid = current->find_gid(channel_->routes().source().gid.gid);
@@ -51,7 +51,7 @@ void VerbsLink::repair_queue() {
   report_done();
 }
 
-PathFacts VerbsLink::queue_facts() const {
+PathFacts VerbsBackend::queue_facts() const {
   PathFacts facts{.port = port(), .pkey = pkey_};
   facts.local.lid = facts.port->lid;
   if (channel_) {
@@ -61,20 +61,20 @@ PathFacts VerbsLink::queue_facts() const {
   return facts;
 }
 
-void VerbsLink::release_verbs() {
+void VerbsBackend::release_verbs() {
   channel_.reset();
   pkey_.reset();
   if (device_) device_->unsubscribe(subscription_);
   device_.reset();
 }
 
-bool VerbsLink::kept_pkey() {
+bool VerbsBackend::kept_pkey() {
   const auto current = port();
   return !pkey_ || (pkey_index_ < current->pkeys.size() &&
                     current->pkeys[pkey_index_].partition() == pkey_->partition());
 }
 
-void VerbsLink::on_device_event(const DeviceEvent& event) {
+void VerbsBackend::on_device_event(const DeviceEvent& event) {
   if (event.type == IBV_EVENT_DEVICE_FATAL) fail(device_was_removed(device_name_));
   if (!channel_) return;
   const Queue& queue = channel_->queue();

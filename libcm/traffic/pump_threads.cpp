@@ -1,20 +1,22 @@
-#include "traffic/crew.hpp"
+#include "traffic/pump_threads.hpp"
 
 #include "device/machine_limits.hpp"
 
 namespace cm {
 
-Crew::Crew(EventLoop& home, std::span<const Lane> lanes, const Tuning& tuning) : working_(lanes.size()) {
-  const std::size_t threads = std::min<std::size_t>(tuning.threads, lanes.size());
+PumpThreads::PumpThreads(EventLoop& home, std::span<const Assignment> assignments, const Tuning& tuning)
+    : working_(assignments.size()) {
+  const std::size_t threads = std::min<std::size_t>(tuning.threads, assignments.size());
   if (threads > 1) loops_.resize(threads);
-  for (const Lane& lane : lanes) {
+  for (const Assignment& assignment : assignments) {
     EventLoop& loop = threads > 1 ? loops_[pumps_.size() % threads] : home;
-    pumps_.emplace_back(loop, *lane.node, *lane.task, tuning.polling, lanes.size() == threads, [this, &home] {
-      if (--working_ == 0) home.post([] {});
-    });
+    pumps_.emplace_back(loop, *assignment.node, *assignment.task, tuning.polling,
+                        assignments.size() == threads, [this, &home] {
+                          if (--working_ == 0) home.post([] {});
+                        });
   }
-  const std::vector<unsigned> cpus = tuning.pin && !lanes.empty()
-                                         ? cpus_near(lanes.front().node->facts().port->device)
+  const std::vector<unsigned> cpus = tuning.pin && !assignments.empty()
+                                         ? cpus_near(assignments.front().node->facts().port->device)
                                          : std::vector<unsigned>();
   if (threads == 1 && !cpus.empty()) pin_thread(pthread_self(), cpus.front());
   for (EventLoop& loop : loops_) {
@@ -26,7 +28,7 @@ Crew::Crew(EventLoop& home, std::span<const Lane> lanes, const Tuning& tuning) :
   }
 }
 
-Findings Crew::stop() {
+Findings PumpThreads::stop() {
   threads_.clear();
   Findings failures;
   for (const Pump& pump : pumps_) {

@@ -3,8 +3,8 @@
 
 #include "core/failure.hpp"
 #include "core/port.hpp"
-#include "probe/network.hpp"
-#include "probe/rdma_stack.hpp"
+#include "inspect/network.hpp"
+#include "inspect/rdma_stack.hpp"
 
 namespace cm {
 

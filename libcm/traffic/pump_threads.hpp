@@ -14,15 +14,15 @@ struct Tuning {
   bool pin = false;  ///< Each thread stays on one CPU near the device.
 };
 
-struct Lane {
+struct Assignment {
   Node* node;
   Task* task;
 };
 
-class Crew {
+class PumpThreads {
  public:
   /// Starts at once. With one thread, the work is done while the caller runs `home`.
-  Crew(EventLoop& home, std::span<const Lane> lanes, const Tuning& tuning);
+  PumpThreads(EventLoop& home, std::span<const Assignment> assignments, const Tuning& tuning);
 
   bool is_done() const { return working_ == 0; }
   /// Ends the threads, and returns what the tasks threw.

@@ -9,10 +9,10 @@
 
 namespace cm {
 
-class Audience {
+class KnownReceivers {
  public:
   /// `wanted` processes must answer on each of `streams`.
-  Audience(std::size_t streams, std::uint8_t last_step, std::uint32_t wanted);
+  KnownReceivers(std::size_t streams, std::uint8_t last_step, std::uint32_t wanted);
 
   /// A peer that is known to be there, and is not called. Any reply is then its reply.
   void assume_one();

@@ -1,4 +1,4 @@
-#include "probe/subnet.hpp"
+#include "inspect/subnet.hpp"
 
 #include "core/failure.hpp"
 

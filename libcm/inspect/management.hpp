@@ -3,7 +3,7 @@
 
 #include "core/port.hpp"
 #include "core/time.hpp"
-#include "probe/sa_records.hpp"
+#include "inspect/sa_records.hpp"
 
 namespace cm {
 

@@ -1,4 +1,4 @@
-#include "probe/network.hpp"
+#include "inspect/network.hpp"
 
 #include <fmt/core.h>
 #include <net/if.h>
@@ -101,11 +101,12 @@ int read_route(nl_msg* message, void* result) {
 
 void provoke_resolution(const std::string& netdev, const Address& address) {
   constexpr std::uint16_t discard_port = 9;
-  const Descriptor probe(socket(address.socket_family(), SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const Descriptor scratch(socket(address.socket_family(), SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   const sockaddr_storage target = address.to_sockaddr(discard_port);
   // A failure of either call shows as a neighbour that the kernel never asked for.
-  setsockopt(probe.get(), SOL_SOCKET, SO_BINDTODEVICE, netdev.c_str(), static_cast<socklen_t>(netdev.size()));
-  sendto(probe.get(), "", 0, 0, reinterpret_cast<const sockaddr*>(&target), address.sockaddr_length());
+  setsockopt(scratch.get(), SOL_SOCKET, SO_BINDTODEVICE, netdev.c_str(),
+             static_cast<socklen_t>(netdev.size()));
+  sendto(scratch.get(), "", 0, 0, reinterpret_cast<const sockaddr*>(&target), address.sockaddr_length());
 }
 
 struct NeighbourEntry {

@@ -1,17 +1,17 @@
-// A node's link over librdmacm: one id, and the QP on it.
+// A node's backend over librdmacm: one id, and the QP on it.
 #pragma once
 
 #include "provider/cm_source.hpp"
-#include "provider/verbs_link.hpp"
+#include "provider/verbs_backend.hpp"
 
 namespace cm {
 
-class CmaLink final : public VerbsLink {
+class CmaBackend final : public VerbsBackend {
  public:
-  CmaLink(CmChannel& channel, DevicePool& devices);
+  CmaBackend(CmChannel& channel, DevicePool& devices);
   /// For a listener's request.
-  CmaLink(CmChannel& channel, DevicePool& devices, CmIdHandle request, std::optional<Hello> hello);
-  ~CmaLink() override { release(); }
+  CmaBackend(CmChannel& channel, DevicePool& devices, CmIdHandle request, std::optional<Hello> hello);
+  ~CmaBackend() override { release(); }
 
   void bind() override;
   void resolve_address() override;

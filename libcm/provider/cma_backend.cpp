@@ -1,4 +1,4 @@
-#include "provider/cma_link.hpp"
+#include "provider/cma_backend.hpp"
 
 #include <fmt/core.h>
 
@@ -23,15 +23,16 @@ QueueAddress address_in(const rdma_ud_param& parameters) {
 
 }  // namespace
 
-CmaLink::CmaLink(CmChannel& channel, DevicePool& devices) : cm_channel_(channel), devices_(devices) {}
+CmaBackend::CmaBackend(CmChannel& channel, DevicePool& devices) : cm_channel_(channel), devices_(devices) {}
 
-CmaLink::CmaLink(CmChannel& channel, DevicePool& devices, CmIdHandle request, std::optional<Hello> hello)
+CmaBackend::CmaBackend(CmChannel& channel, DevicePool& devices, CmIdHandle request,
+                       std::optional<Hello> hello)
     : cm_channel_(channel), devices_(devices), peer_hello_(hello), unanswered_request_(true) {
   id_.emplace(channel, std::move(request),
               [this](const CmEvent& event) { attempt([&] { on_event(event); }); });
 }
 
-void CmaLink::bind() {
+void CmaBackend::bind() {
   source_ = choose_source(cm_channel_, config());
   id_.emplace(cm_channel_, port_space_of(config()),
               [this](const CmEvent& event) { attempt([&] { on_event(event); }); });
@@ -42,14 +43,14 @@ void CmaLink::bind() {
   report_done();
 }
 
-void CmaLink::resolve_address() {
+void CmaBackend::resolve_address() {
   const Address& target = is_multicast(config().role) ? config().groups.front() : config().peer;
   CmAddress destination(target, is_multicast(config().role) ? 0 : config().port, (*id_)->ps, source_.pkey);
   awaited_ = RDMA_CM_EVENT_ADDR_RESOLVED;
   check(rdma_resolve_addr(id_->get(), nullptr, destination.get(), step_timeout_ms()), "rdma_resolve_addr");
 }
 
-void CmaLink::resolve_route() {
+void CmaBackend::resolve_route() {
   // A RoCE port matches a GID, and then fails to route to it with a bare ENODEV.
   if (config().peer.family() == Address::Family::InfiniBand) {
     adopt_device();
@@ -64,7 +65,7 @@ void CmaLink::resolve_route() {
   check(rdma_resolve_route(id_->get(), step_timeout_ms()), "rdma_resolve_route");
 }
 
-PathFacts CmaLink::inspect() {
+PathFacts CmaBackend::inspect() {
   adopt_device();
   const rdma_route& route = (*id_)->route;
   PathFacts facts = queue_facts();
@@ -94,7 +95,7 @@ PathFacts CmaLink::inspect() {
   return last_facts_ = facts;
 }
 
-void CmaLink::create_queue() {
+void CmaBackend::create_queue() {
   rdma_cm_id* id = id_->get();
   make_queue({[id](ibv_qp_init_attr_ex& attributes) {
                 return rdma_create_qp_ex(id, &attributes) == 0 ? id->qp : nullptr;
@@ -112,14 +113,14 @@ void CmaLink::create_queue() {
   report_done();
 }
 
-void CmaLink::join() {
+void CmaBackend::join() {
   leave_groups();
   memberships_.reserve(config().groups.size());
   for (const Address& group : config().groups) memberships_.push_back({CmAddress(group, 0, (*id_)->ps)});
   request_joins();
 }
 
-void CmaLink::request_joins() {
+void CmaBackend::request_joins() {
   for (; joins_requested_ < std::min(memberships_.size(), joins_done_ + join_window); ++joins_requested_) {
     Membership& membership = memberships_[joins_requested_];
     rdma_cm_join_mc_attr_ex attributes{
@@ -130,7 +131,7 @@ void CmaLink::request_joins() {
   }
 }
 
-void CmaLink::leave_groups() {
+void CmaBackend::leave_groups() {
   // Newest first: the library and the kernel both search their lists from that end.
   while (joins_requested_ > 0)
     rdma_leave_multicast(id_->get(), memberships_[--joins_requested_].address.get());
@@ -138,7 +139,7 @@ void CmaLink::leave_groups() {
   joins_done_ = 0;
 }
 
-rdma_conn_param CmaLink::connection_parameters() {
+rdma_conn_param CmaBackend::connection_parameters() {
   own_hello_ = make_hello(config(), last_facts_).encode();
   // A stock client sends no private data, and gets none.
   const bool greet = is_client(config().role) || peer_hello_;
@@ -149,7 +150,7 @@ rdma_conn_param CmaLink::connection_parameters() {
           .qp_num = (*id_)->qp->qp_num};
 }
 
-void CmaLink::connect() {
+void CmaBackend::connect() {
   rdma_conn_param parameters = connection_parameters();
   awaited_ = RDMA_CM_EVENT_ESTABLISHED;
   if (rdma_connect(id_->get(), &parameters) == 0) return;
@@ -163,7 +164,7 @@ void CmaLink::connect() {
   report(event.kind, std::move(event.finding));
 }
 
-void CmaLink::accept() {
+void CmaBackend::accept() {
   rdma_conn_param parameters = connection_parameters();
   check(rdma_accept(id_->get(), &parameters), "rdma_accept");
   unanswered_request_ = false;
@@ -177,7 +178,7 @@ void CmaLink::accept() {
 }
 
 // Before any message has moved the PSNs on. iWARP has none.
-void CmaLink::note_connection() {
+void CmaBackend::note_connection() {
   if (!last_facts_.port->abilities.ib_extensions) return;
   ibv_qp_attr attributes{};
   ibv_qp_init_attr ignored{};
@@ -191,12 +192,12 @@ void CmaLink::note_connection() {
   own_psn_ = attributes.sq_psn & psn_mask;
 }
 
-void CmaLink::drain() {
+void CmaBackend::drain() {
   // The server sends last, so the client stays until that has been acknowledged and the server hangs up.
   if (config().role != Role::ConnectedClient || !connected_) report_done();
 }
 
-void CmaLink::reject() {
+void CmaBackend::reject() {
   if (!std::exchange(unanswered_request_, false)) return;
   Hello hello = make_hello(config(), last_facts_);
   hello.refusing = true;
@@ -204,7 +205,7 @@ void CmaLink::reject() {
   rdma_reject(id_->get(), bytes.empty() ? nullptr : bytes.data(), static_cast<std::uint8_t>(bytes.size()));
 }
 
-void CmaLink::release() {
+void CmaBackend::release() {
   if (!id_) return;
   acceptance_.reset();
   if (std::exchange(unanswered_request_, false)) rdma_reject(id_->get(), nullptr, 0);
@@ -214,7 +215,7 @@ void CmaLink::release() {
   id_.reset();
 }
 
-void CmaLink::on_event(const CmEvent& event) {
+void CmaBackend::on_event(const CmEvent& event) {
   switch (event.type) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
     case RDMA_CM_EVENT_ROUTE_RESOLVED:
@@ -242,7 +243,7 @@ void CmaLink::on_event(const CmEvent& event) {
   }
 }
 
-void CmaLink::on_joined(const CmEvent& event) {
+void CmaBackend::on_joined(const CmEvent& event) {
   const auto position =
       static_cast<std::size_t>(static_cast<const Membership*>(event.join_context) - memberships_.data());
   if (position >= joins_requested_ || memberships_[position].joined) return;
@@ -259,7 +260,7 @@ void CmaLink::on_joined(const CmEvent& event) {
   report(joins_done_ == memberships_.size() ? Event::Kind::StepDone : Event::Kind::Progress);
 }
 
-void CmaLink::on_established(const CmEvent& event) {
+void CmaBackend::on_established(const CmEvent& event) {
   if (is_client(config().role)) peer_hello_ = Hello::decode(event.private_data);
   connected_ = is_connected(config().role);
   if (!connected_) {
@@ -273,7 +274,7 @@ void CmaLink::on_established(const CmEvent& event) {
   report_done();
 }
 
-void CmaLink::on_error(const CmEvent& event) {
+void CmaBackend::on_error(const CmEvent& event) {
   if (is_rejection(event.type, event.status) && is_client(config().role)) {
     last_facts_.peer = Hello::decode(event.private_data);
     fail(explain_rejection(config(), last_facts_));
@@ -287,7 +288,7 @@ void CmaLink::on_error(const CmEvent& event) {
          std::move(finding));
 }
 
-void CmaLink::adopt_device() {
+void CmaBackend::adopt_device() {
   if (has_port()) return;
   if ((*id_)->verbs == nullptr) {
     fail(error(cause::no_rdma_on_interface,
@@ -297,12 +298,12 @@ void CmaLink::adopt_device() {
   use_port(devices_.borrow((*id_)->verbs), (*id_)->port_num);
 }
 
-int CmaLink::step_timeout_ms() const {
+int CmaBackend::step_timeout_ms() const {
   // A little under the node's own deadline, so that the CM's more exact answer comes first.
   return static_cast<int>(std::clamp(to_seconds(config().timeout) * 800, 1.0, 60000.0));
 }
 
-void CmaLink::check(int result, std::string_view call) const {
+void CmaBackend::check(int result, std::string_view call) const {
   if (result != 0) fail(cm_call_failed(call, errno, config()));
 }
 

@@ -1,4 +1,4 @@
-#include "probe/management.hpp"
+#include "inspect/management.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>

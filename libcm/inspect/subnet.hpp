@@ -3,7 +3,7 @@
 
 #include <cm/finding.hpp>
 
-#include "probe/management.hpp"
+#include "inspect/management.hpp"
 
 namespace cm {
 

@@ -1,4 +1,4 @@
-#include "probe/sa_records.hpp"
+#include "inspect/sa_records.hpp"
 
 #include <fmt/core.h>
 #include <infiniband/sa.h>

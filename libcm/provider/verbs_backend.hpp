@@ -1,4 +1,4 @@
-// What the cma and scm links share: a port of a device, a QP on it, and the device's async events.
+// What the cma and scm backends share: a port of a device, a QP on it, and the device's async events.
 #pragma once
 
 #include "node/provider.hpp"
@@ -9,7 +9,7 @@ namespace cm {
 /// The Q_Key of the CM's UDP port space, which `scm` uses too.
 inline constexpr std::uint32_t udp_qkey = 0x01234567;
 
-class VerbsLink : public Link {
+class VerbsBackend : public Backend {
  public:
   void repair_queue() override;
   Channel* channel() override { return channel_.get(); }

@@ -1,4 +1,4 @@
-#include "probe/rdma_stack.hpp"
+#include "inspect/rdma_stack.hpp"
 
 #include <fcntl.h>
 #include <glob.h>

@@ -1,4 +1,4 @@
-#include "probe/host.hpp"
+#include "inspect/host.hpp"
 
 #include <rdma/rdma_cma.h>
 

@@ -1,4 +1,4 @@
-#include "traffic/audience.hpp"
+#include "traffic/known_receivers.hpp"
 
 #include <fmt/core.h>
 
@@ -11,20 +11,20 @@ constexpr std::size_t most_members = 1 << 16;
 
 }  // namespace
 
-Audience::Audience(std::size_t streams, std::uint8_t last_step, std::uint32_t wanted)
+KnownReceivers::KnownReceivers(std::size_t streams, std::uint8_t last_step, std::uint32_t wanted)
     : last_step_(last_step),
       wanted_(wanted),
       processes_(streams),
       short_streams_(streams),
       awaited_(streams) {}
 
-void Audience::assume_one() {
+void KnownReceivers::assume_one() {
   assumed_ = true;
   short_streams_ = 0;
   enrol(0, 0);
 }
 
-Audience::Member& Audience::enrol(std::uint64_t identity, std::size_t stream) {
+KnownReceivers::Member& KnownReceivers::enrol(std::uint64_t identity, std::size_t stream) {
   Member& member = members_[identity];
   member.tallies.resize(last_step_ + 1);
   member.round_trips.resize(last_step_ + 1);
@@ -35,12 +35,12 @@ Audience::Member& Audience::enrol(std::uint64_t identity, std::size_t stream) {
   return member;
 }
 
-Audience::Member* Audience::find(std::uint64_t identity) {
+KnownReceivers::Member* KnownReceivers::find(std::uint64_t identity) {
   const auto found = members_.find(assumed_ ? 0 : identity);
   return found != members_.end() ? &found->second : nullptr;
 }
 
-void Audience::take_answer(std::size_t stream, const Header& answer, const Origin& origin) {
+void KnownReceivers::take_answer(std::size_t stream, const Header& answer, const Origin& origin) {
   if (members_.size() >= most_members) return;
   Member& member = enrol(answer.extent, stream);
   member.name = origin.sender.host_text();
@@ -50,14 +50,14 @@ void Audience::take_answer(std::size_t stream, const Header& answer, const Origi
   if (is_new && ++processes_[stream] == wanted_) --short_streams_;
 }
 
-bool Audience::take_echo(const Header& echo, TimePoint now) {
+bool KnownReceivers::take_echo(const Header& echo, TimePoint now) {
   Member* member = find(echo.extent);
   if (member == nullptr || echo.step > last_step_) return false;
   member->round_trips[echo.step].add(time_since(echo.stamp, now) - Duration(echo.sequence));
   return true;
 }
 
-bool Audience::take_report(std::size_t stream, const Packet& report) {
+bool KnownReceivers::take_report(std::size_t stream, const Packet& report) {
   Member* member = find(report.header.extent);
   if (member == nullptr) return false;
   const auto steps = member->awaited_steps.find(stream);
@@ -72,12 +72,12 @@ bool Audience::take_report(std::size_t stream, const Packet& report) {
   return true;
 }
 
-std::uint32_t Audience::answered() const {
+std::uint32_t KnownReceivers::answered() const {
   return *std::min_element(processes_.begin(), processes_.end());
 }
 
-void Audience::report(std::span<const Flow> steps, const Names& names, bool finished,
-                      Outcome& outcome) const {
+void KnownReceivers::report(std::span<const Flow> steps, const Names& names, bool finished,
+                            Outcome& outcome) const {
   std::vector<const Member*> by_name;
   by_name.reserve(members_.size());
   for (const auto& [identity, member] : members_) by_name.push_back(&member);

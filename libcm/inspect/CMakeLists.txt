@@ -1,0 +1,10 @@
+target_sources(cm_internal PRIVATE
+  host.cpp
+  management.cpp
+  network.cpp
+  rdma_stack.cpp
+  sa_records.cpp
+  subnet.cpp
+)
+pkg_check_modules(INSPECT REQUIRED IMPORTED_TARGET GLOBAL libnl-route-3.0 libibumad libibmad)
+target_link_libraries(cm_internal PUBLIC PkgConfig::INSPECT)
