@@ -1,5 +1,6 @@
 target_sources(cm_internal PRIVATE
   address.cpp
+  cause.cpp
   failure.cpp
   host_list.cpp
   pkey.cpp

@@ -6,6 +6,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "core/cause.hpp"
+
 namespace cm {
 
 Draft&& Draft::likely() && {
@@ -32,29 +34,28 @@ Draft warning(std::string cause, std::string message, std::string fix) {
 }
 
 Draft call_failed(std::string_view call, int error_number) {
-  const auto failed = [&](const char* cause, const char* fix) -> Draft {
-    return error(cause, fmt::format("{} failed: {}.", call, error_text(error_number)), fix)
+  const auto failed = [&](const char* cause, const char* fix = nullptr) -> Draft {
+    return error(cause, fmt::format("{} failed: {}.", call, error_text(error_number)),
+                 fix != nullptr ? fix : advice_for(cause))
         .with("call", std::string(call))
         .with("errno", error_number);
   };
   switch (error_number) {
     case EACCES:
-    case EPERM:
-      return failed(cause::permission_denied, "Run `fabcheck doctor` as this user to see what it lacks.");
+    case EPERM: return failed(cause::permission_denied);
     case EOPNOTSUPP:
-    case ENOSYS: return failed(cause::unsupported, "See what the device can do with `fabcheck info`.");
-    case EADDRINUSE:
-      return failed(cause::address_in_use, "End the program that holds the port, or choose another port.");
+    case ENOSYS: return failed(cause::unsupported);
+    case EADDRINUSE: return failed(cause::address_in_use);
     case ENETUNREACH:
-    case EHOSTUNREACH: return failed(cause::no_route, "Add a route, or name the local address to use.");
-    case ENETDOWN: return failed(cause::port_down, "Bring the interface up.");
+    case EHOSTUNREACH: return failed(cause::no_route);
+    case ENETDOWN: return failed(cause::port_down);
     case EMFILE:
     case ENFILE: return failed(cause::resource_limit, "Raise the limit on open files (ulimit -n).");
     case ENOMEM:
     case ENOBUFS:
     case ENOSPC:
       return failed(cause::resource_limit, "Use fewer or smaller queues, or raise the limit (ulimit -l).");
-    default: return failed(cause::system_error, "Run `fabcheck doctor`, and read the kernel's log (dmesg).");
+    default: return failed(cause::system_error);
   }
 }
 
@@ -81,45 +82,7 @@ void add_once(Findings& findings, Finding finding) {
 }
 
 int return_status(const Finding& finding) {
-  static constexpr std::pair<std::string_view, int> statuses[] = {
-      {cause::bad_argument, EINVAL},
-      {cause::parameter_mismatch, EINVAL},
-      {cause::message_too_large, EINVAL},
-      {cause::bad_gid, EINVAL},
-      {cause::mtu_mismatch, EINVAL},
-      {cause::pkey_missing, EINVAL},
-      {cause::pkey_mismatch, EINVAL},
-      {cause::pkey_both_limited, EINVAL},
-      {cause::group_missing, EINVAL},
-      {cause::group_mtu, EINVAL},
-      {cause::group_rate, EINVAL},
-      {cause::join_refused, EINVAL},
-      {cause::unsupported, EOPNOTSUPP},
-      {cause::interrupted, EINTR},
-      {cause::no_device, ENODEV},
-      {cause::no_driver, ENODEV},
-      {cause::no_device_node, ENODEV},
-      {cause::device_removed, ENODEV},
-      {cause::no_rdma_on_interface, ENODEV},
-      {cause::permission_denied, EACCES},
-      {cause::memlock_limit, ENOMEM},
-      {cause::resource_limit, ENOMEM},
-      {cause::port_down, ENETDOWN},
-      {cause::no_subnet_manager, ENETDOWN},
-      {cause::no_route, ENETUNREACH},
-      {cause::address_in_use, EADDRINUSE},
-      {cause::no_listener, ECONNREFUSED},
-      {cause::peer_rejected, ECONNREFUSED},
-      {cause::peer_unreachable, ETIMEDOUT},
-      {cause::peer_lost, ETIMEDOUT},
-      {cause::host_missing, ETIMEDOUT},
-      {cause::no_traffic, ETIMEDOUT},
-      {cause::rdma_blocked, ETIMEDOUT},
-  };
-  for (const auto& [cause, error_number] : statuses) {
-    if (cause == finding.cause) return -error_number;
-  }
-  return -EIO;
+  return -cause_named(finding.cause).error_number;
 }
 
 std::string error_text(int error_number) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/cause.hpp"
 #include "core/text.hpp"
 
 namespace cm {
@@ -53,7 +54,7 @@ Finding inactive_port(const std::string& port_name, Transport transport, PortSta
   return error(cause::no_subnet_manager,
                fmt::format("{} has a link, but is in state {}: no subnet manager has made it active.",
                            port_name, state_name),
-               "Start opensm on one host of the subnet, or enable the manager in a switch.")
+               advice_for(cause::no_subnet_manager))
       .with("port_state", state_name);
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/chrono.h>
 
+#include "core/cause.hpp"
+
 namespace cm {
 
 std::string_view name_of(Verdict verdict) {
@@ -19,18 +21,12 @@ std::string utc_now() {
 }
 
 Finding was_interrupted() {
-  return error(cause::interrupted, "The run was stopped before its end.",
-               "Its counts cover only the time that it ran.");
+  return error(cause::interrupted, "The run was stopped before its end.", advice_for(cause::interrupted));
 }
 
 Verdict verdict_of(std::span<const Finding> findings) {
   const Finding* finding = first_error(findings);
-  if (finding == nullptr) return Verdict::Pass;
-  const std::string& name = finding->cause;
-  if (name == cause::unsupported) return Verdict::Unsupported;
-  const bool could_not_run =
-      name == cause::bad_argument || name == cause::interrupted || name == cause::system_error;
-  return could_not_run ? Verdict::Error : Verdict::Fail;
+  return finding == nullptr ? Verdict::Pass : cause_named(finding->cause).verdict;
 }
 
 }  // namespace cm

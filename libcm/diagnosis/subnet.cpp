@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/cause.hpp"
 #include "core/mtu.hpp"
 
 namespace cm {
@@ -187,11 +188,12 @@ class Judgement {
     }
     if (link_ != nullptr) {
       check_expected(port_.name(), "port_mtu", link_->mtu,
-                     "Raise the MTU of its switch port; the link runs at the smaller of the two ends'.");
+                     advice_for(cause::mtu_below_expected, Transport::InfiniBand));
     }
   }
 
-  void check_expected(const std::string& subject, const char* fact, std::uint32_t mtu, const char* fix) {
+  void check_expected(const std::string& subject, const char* fact, std::uint32_t mtu,
+                      const std::string& fix) {
     if (mtu >= question_.expected_mtu.value_or(0)) return;
     add(error(cause::mtu_below_expected,
               fmt::format("{} has an MTU of {} bytes, below the expected {}.", subject, mtu,

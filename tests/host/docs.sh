@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2016,SC2154
-# The manual against the product: its flags, causes, links and commands.
+# The manual against the product: its flags, links and commands.
 
 # each_help FUNCTION: calls it with each program and subcommand, whose --help is then in help.out.
 each_help() {
@@ -37,12 +37,6 @@ test_every_flag_is_in_the_manual() {
 require_examples() { grep -A1 '^Examples:' help.out | grep -Fq "  $1" || fail "$1 --help has no example"; }
 
 test_every_help_has_examples() { each_help require_examples; }
-
-test_causes_and_their_sections_agree() {
-  sed -n 's/^inline constexpr char .* = "\(.*\)";$/\1/p' "$checkout/include/cm/finding.hpp" | sort | grep . >causes
-  sed -n 's/^#\+ `\(.*\)`$/\1/p' "$checkout/docs/causes.md" | sort >sections
-  diff causes sections || fail "the causes (<) and the sections of docs/causes.md (>) differ"
-}
 
 without_code() { sed '/^```/,/^```/d' "$1"; }
 anchors_of() { without_code "$1" | sed -n 's/^#\+ //p' | tr 'A-Z ' 'a-z-' | tr -cd 'a-z0-9_\n-'; }

@@ -1,4 +1,5 @@
 add_executable(unit_tests
+  cause_test.cpp
   core_test.cpp
   fabric_test.cpp
   gid_choice_test.cpp
@@ -23,3 +24,4 @@ gtest_discover_tests(unit_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERT
 include(../support/Scenarios.cmake)
 cmkit_add_scenarios(FILES sources.sh LABEL unit)
 set_property(SOURCE report_test.cpp PROPERTY COMPILE_DEFINITIONS CMKIT_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+set_property(SOURCE cause_test.cpp PROPERTY COMPILE_DEFINITIONS CMKIT_CHECKOUT="${PROJECT_SOURCE_DIR}")
