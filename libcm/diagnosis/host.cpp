@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "core/expected_mtu.hpp"
 #include "core/mtu.hpp"
 #include "core/text.hpp"
 #include "diagnosis/host_faults.hpp"
@@ -327,8 +328,8 @@ class Examination {
 
   void check_mtu() {
     if (!question_.needs_rdma && netdev() != nullptr) {
-      const std::uint32_t headers = local()->address.family() == Address::Family::Ipv4 ? 28 : 48;
-      judge_mtu(netdev()->name, netdev()->mtu - headers, headers);
+      const Address::Family family = local()->address.family();
+      judge_mtu(netdev()->name, netdev()->mtu - udp_overhead(family), Transport::Ip, family);
     }
     const bool any_configured = !describe_addresses(subject_.ports, evidence_).empty();
     for (const Port* port : subject_.ports) {
@@ -339,25 +340,21 @@ class Examination {
       if (roce && netdev() != nullptr && !netdev()->lower.empty()) {
         while (mtu > mtu_bytes(1) && mtu + roce_overhead > netdev()->mtu) mtu /= 2;
       }
-      judge_mtu(mtu < port->active_mtu ? netdev()->name : port->name(), mtu,
-                port->transport == Transport::InfiniBand ? std::nullopt : std::optional(roce_overhead));
+      judge_mtu(mtu < port->active_mtu ? netdev()->name : port->name(), mtu, port->transport);
     }
   }
 
-  // `overhead` is what the interface's MTU must add, where that is what sets the limit.
-  void judge_mtu(const std::string& name, std::uint32_t mtu, std::optional<std::uint32_t> overhead) {
+  void judge_mtu(const std::string& name, std::uint32_t mtu, Transport transport,
+                 Address::Family family = Address::Family::Ipv4) {
     const std::string detail = fmt::format("{} bytes on {}", mtu, name);
     const std::uint32_t expected = question_.expected_mtu.value_or(0);
     if (mtu >= expected) return check_.pass(HostItem::Mtu, detail);
-    broken(
-        HostItem::Mtu, detail,
-        error(cause::mtu_below_expected,
-              fmt::format("{} carries {} bytes, below the expected {}.", name, mtu, expected),
-              overhead ? fmt::format("Raise the MTU of the interface and its switch port to at least {}.",
-                                     expected + *overhead)
-                       : "Raise the MTU of its switch port; the link runs at the smaller of the two ends'.")
-            .with("active_mtu", mtu)
-            .with("expected_mtu", expected));
+    broken(HostItem::Mtu, detail,
+           error(cause::mtu_below_expected,
+                 fmt::format("{} carries {} bytes, below the expected {}.", name, mtu, expected),
+                 advice_to_carry(expected, mtu, transport, family))
+               .with("active_mtu", mtu)
+               .with("expected_mtu", expected));
   }
 
   void check_neighbour() {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/expected_mtu.hpp"
 #include "core/mtu.hpp"
 #include "core/text.hpp"
 
@@ -39,6 +40,15 @@ std::string how_to_set(const Endpoint& endpoint, std::uint32_t mtu) {
   return fmt::format("For an RDMA MTU of {}, give its interface and its switch port an MTU of {}{}.", mtu,
                      mtu + roce_overhead,
                      mtu < largest_rdma_mtu ? fmt::format(" to {}", 2 * mtu) : " or more");
+}
+
+std::string how_to_reach(const Endpoint& endpoint, std::uint32_t expected) {
+  const std::optional<Address> address = Address::parse(endpoint.address);
+  const Transport transport = endpoint.transport == name_of(Transport::InfiniBand) ? Transport::InfiniBand
+                              : endpoint.transport == name_of(Transport::Ip)       ? Transport::Ip
+                                                                                   : Transport::Roce;
+  return advice_to_carry(expected, endpoint.active_mtu.value_or(0), transport,
+                         address ? address->family() : Address::Family::Ipv4);
 }
 
 }  // namespace
@@ -114,7 +124,7 @@ Findings compare_mtus(const Survey& survey) {
     findings.push_back(error(cause::mtu_below_expected,
                              fmt::format("The active MTU is {} on {}, below the expected {}.", mtu,
                                          list_of(names_of(survey, members)), expected),
-                             how_to_set(survey.endpoints[members.front()].endpoint, expected))
+                             how_to_reach(survey.endpoints[members.front()].endpoint, expected))
                            .with("active_mtu", mtu)
                            .with("expected_mtu", expected)
                            .on(hosts_of(survey, members)));

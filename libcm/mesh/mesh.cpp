@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "core/expected_mtu.hpp"
 #include "core/text.hpp"
 #include "mesh/conductor.hpp"
 #include "mesh/result.hpp"
+#include "provider/providers.hpp"
 #include "run/explain.hpp"
 
 namespace cm {
@@ -98,6 +100,7 @@ void check_mesh_options(const MeshOptions& options) {
           "The ip provider has no pkeys.", "Leave out the pkey, or use another provider.");
   require(options.run_id.size() <= 256 && options.run_id == printable(options.run_id),
           "A run id is printable text of at most 256 bytes.", "Choose a shorter or plainer one.");
+  if (abilities_of(options.provider).rdma) check_expected_rdma_mtu(options.expected_mtu);
   if (!options.leader.empty()) position_of(options.hosts, options.leader, "--leader");
 }
 

@@ -24,6 +24,17 @@ test_bridge_and_macvlan() {
   expect_out doctor '^error: port_down.*sw \(bridge on near\) is down'
 }
 
+test_no_rdma_port_has_an_mtu_over_4096() {
+  local command
+  for command in doctor 'doctor -P scm' subnet 'mesh --hosts 127.0.0.1,127.0.0.2 --list-hosts'; do
+    # shellcheck disable=SC2086
+    run check 2 fabcheck $command --expect-mtu 9000 --json
+    expect_error check bad_argument 'at most 4096'
+  done
+  run check 0 fabcheck mesh --hosts 127.0.0.1,127.0.0.2 --list-hosts --expect-mtu 4096
+  run check 0 fabcheck mesh --hosts 127.0.0.1,127.0.0.2 --list-hosts --expect-mtu 8972 -P ip
+}
+
 test_wrong_usage() {
   run doctor 2 fabcheck doctor -P verbs
   run doctor 2 fabcheck doctor -P ip --expect-mtu 9000

@@ -5,6 +5,7 @@
 
 #include <sstream>
 
+#include "core/expected_mtu.hpp"
 #include "run/whole_file.hpp"
 
 namespace cm {
@@ -67,6 +68,17 @@ TEST(Causes, FromALaterReleaseAreFaults) {
   EXPECT_EQ(verdict_of(findings), Verdict::Fail);
   EXPECT_EQ(return_status(findings[0]), -EIO);
   EXPECT_EQ(advice_for(findings[0].cause), "");
+}
+
+TEST(ExpectedMtu, GetsAdviceThatWouldMeetIt) {
+  using enum Address::Family;
+  const std::string raise = "Raise the MTU of the interface and its switch port to at least ";
+  EXPECT_EQ(advice_to_carry(4096, 1024, Transport::Roce, Ipv4), raise + "4192.");
+  EXPECT_EQ(advice_to_carry(1500, 1024, Transport::Roce, Ipv4),
+            "An RDMA MTU is a power of two, so 1500 takes 2048. " + raise + "2144.");
+  EXPECT_EQ(advice_to_carry(8952, 1452, Transport::Ip, Ipv6), raise + "9000.");
+  EXPECT_EQ(advice_to_carry(9000, 8972, Transport::Ip, Ipv4),
+            raise + "9028. If you meant an interface MTU of 9000, expect 8972: the headers take 28 bytes.");
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/expected_mtu.hpp"
 #include "device/interfaces.hpp"
 #include "fabcheck/local_check.hpp"
 #include "provider/providers.hpp"
@@ -25,7 +26,7 @@ class DoctorCommand : public Subcommand {
          {"-d,--device", "DEVICE[:PORT]", "The port to check",
           device_and_port(question_.device, question_.port)},
          {"-P,--provider", "NAME", "Check what cma (the default), scm or ip needs", provider(provider_)},
-         {"--expect-mtu", "BYTES", "Fail if the port's MTU is smaller",
+         {"--expect-mtu", "BYTES", "Fail if the port's MTU is smaller (RDMA's is at most 4096)",
           number(question_.expected_mtu, 1, 65535)}}};
     command.add(pkey_options(question_.pkey));
     return command;
@@ -49,6 +50,7 @@ class DoctorCommand : public Subcommand {
 
  private:
   void refuse_conflicts() const {
+    if (question_.needs_rdma) cm::check_expected_rdma_mtu(question_.expected_mtu);
     if (!question_.needs_rdma && source_.empty() && peer_.empty()) {
       cm::fail(cm::error(cm::cause::bad_argument, "Under the ip provider there is no device to check.",
                          "Name an interface's address with -b, or a peer."));

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/mtu.hpp"
+#include "core/expected_mtu.hpp"
 #include "core/text.hpp"
 #include "fabcheck/local_check.hpp"
 #include "report/subnet.hpp"
@@ -51,12 +51,13 @@ class SubnetCommand : public Subcommand {
              {"--peer", "LID|GUID", "Check the path to this port",
               [this](const std::string& text) { question_.peer = read_peer(text); }},
              {"--expect-mtu", "BYTES", "Fail if the port, the group or the path carries less",
-              number(question_.expected_mtu, 1, cm::largest_rdma_mtu)},
+              number(question_.expected_mtu, 1, 65535)},
              {"--timeout", "SECONDS", "Longest wait for each reply (default 5)",
               seconds(question_.timeout, 0.001)}}};
   }
 
   int run(Console& console) override {
+    cm::check_expected_rdma_mtu(question_.expected_mtu);
     const cm::SubnetCheck check = cm::examine_subnet(question_);
     cm::RunResult result = local_result(check.findings);
     // With no port or no answer, nothing is known to be wrong with the subnet.
