@@ -27,10 +27,4 @@ std::error_code error_code_of(const Findings& findings) {
   return {failure != nullptr ? -return_status(*failure) : EIO, std::generic_category()};
 }
 
-Finding finding_of(const std::exception& thrown) {
-  if (const auto* failure = dynamic_cast<const Failure*>(&thrown)) return failure->finding();
-  return error(cause::system_error, fmt::format("A system call failed: {}.", thrown.what()),
-               "Check this process's limits on memory, descriptors and threads.");
-}
-
 }  // namespace cm

@@ -3,7 +3,7 @@
 
 #include <system_error>
 
-#include "core/failure.hpp"
+#include "core/exhaustion.hpp"
 #include "core/pkey.hpp"
 #include "core/time.hpp"
 
@@ -18,8 +18,5 @@ PkeyChoice checked_partition(std::optional<std::uint16_t> given);
 
 /// The errno that goes with the first error, or EIO if there is none.
 std::error_code error_code_of(const Findings& findings);
-
-/// For a handler of `std::exception`: Asio and the standard library throw too.
-Finding finding_of(const std::exception& thrown);
 
 }  // namespace cm

@@ -1,6 +1,7 @@
 target_sources(cm_internal PRIVATE
   address.cpp
   cause.cpp
+  exhaustion.cpp
   expected_mtu.cpp
   failure.cpp
   host_list.cpp

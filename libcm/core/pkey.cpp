@@ -10,6 +10,12 @@ std::string Pkey::text() const {
   return fmt::format("{:#06x}", value);
 }
 
+std::optional<Pkey> read_as_hexadecimal(Pkey decimal) {
+  if (decimal.value < 10 || decimal.value > 9999) return std::nullopt;
+  const Pkey meant{static_cast<std::uint16_t>(std::stoul(std::to_string(decimal.value), nullptr, 16))};
+  return meant.is_valid() ? std::optional(meant) : std::nullopt;
+}
+
 std::optional<std::uint16_t> find_partition(std::span<const Pkey> table, Pkey wanted) {
   std::optional<std::uint16_t> found;
   for (std::size_t slot = 0; slot < table.size(); ++slot) {
@@ -42,7 +48,13 @@ std::uint16_t choose_pkey(std::span<const Pkey> table, const PkeyChoice& choice,
   };
   if (choice.partition) {
     if (const auto slot = find_partition(table, *choice.partition)) return *slot;
-    fail(missing(fmt::format("{} is not in partition {}", port_name, choice.partition->text())));
+    Finding finding = missing(fmt::format("{} is not in partition {}", port_name, choice.partition->text()));
+    if (const auto meant = read_as_hexadecimal(*choice.partition);
+        meant && (meant->is_full_member() || find_partition(table, *meant))) {
+      finding.fix = fmt::format("{} is {} in decimal: was {} meant? {}", choice.partition->text(),
+                                choice.partition->value, meant->text(), finding.fix);
+    }
+    fail(std::move(finding));
   }
   const std::uint16_t slot = choice.index.value_or(0);
   if (slot >= table.size()) {

@@ -35,6 +35,9 @@ struct PkeyChoice {
 
 inline constexpr unsigned largest_pkey_index = 127;
 
+/// 0x8001 for 8001: what a user who left out the 0x meant. Nothing if that is the same pkey, or none.
+std::optional<Pkey> read_as_hexadecimal(Pkey decimal);
+
 /// The slot that holds `wanted`'s partition, a full member's before a limited one's.
 std::optional<std::uint16_t> find_partition(std::span<const Pkey> table, Pkey wanted);
 

@@ -9,6 +9,7 @@
 #include <bit>
 #include <climits>
 
+#include "core/exhaustion.hpp"
 #include "core/owned.hpp"
 
 namespace cm {
@@ -53,8 +54,17 @@ std::optional<InterfaceAddress> find_interface(const Address& address) {
   return found;
 }
 
+unsigned interface_index(const std::string& netdev) {
+  const unsigned index = if_nametoindex(netdev.c_str());
+  if (index != 0) return index;
+  require_spare_descriptors();  // The call opens a socket.
+  fail(error(cause::device_removed, fmt::format("The interface {} is gone.", netdev),
+             "Run the test again when it is back."));
+}
+
 std::optional<Address> route_source(const Address& destination) {
   const Descriptor scratch(socket(destination.socket_family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (!scratch) require_spare_descriptors();
   sockaddr_storage storage = destination.to_sockaddr(9);
   auto* address = reinterpret_cast<sockaddr*>(&storage);
   socklen_t length = destination.sockaddr_length();
@@ -70,6 +80,7 @@ std::vector<Address> resolve_name(const std::string& name) {
   const addrinfo hints{.ai_socktype = SOCK_DGRAM};
   addrinfo* first = nullptr;
   if (const int problem = getaddrinfo(name.c_str(), nullptr, &hints, &first); problem != 0) {
+    require_spare_descriptors();
     fail(error(cause::bad_argument, fmt::format("Cannot resolve \"{}\": {}.", name, gai_strerror(problem)),
                "Check the spelling, or give a numeric address.")
              .with("getaddrinfo_error", gai_strerror(problem)));

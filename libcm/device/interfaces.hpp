@@ -18,6 +18,9 @@ std::vector<InterfaceAddress> list_interface_addresses();
 
 std::optional<InterfaceAddress> find_interface(const Address& address);
 
+/// Never 0, which a socket would take for any interface: it throws instead.
+unsigned interface_index(const std::string& netdev);
+
 /// The local address that the kernel would send to `destination` from. Sends nothing.
 std::optional<Address> route_source(const Address& destination);
 

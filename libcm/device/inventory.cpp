@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "core/exhaustion.hpp"
 #include "core/mtu.hpp"
 #include "core/text.hpp"
 
@@ -17,6 +18,7 @@ class DeviceList {
   DeviceList() : list_(ibv_get_device_list(&count_)) {
     // With no RDMA support in the kernel the list is null too, which is just a host without devices.
     if (!list_ && (errno == EPERM || errno == ENOMEM)) fail(call_failed("ibv_get_device_list", errno));
+    if (devices().empty()) require_spare_descriptors();
   }
   std::span<ibv_device*> devices() const {
     return {list_.get(), list_ ? static_cast<std::size_t>(count_) : 0};

@@ -8,13 +8,38 @@
 #include <asio/post.hpp>
 #include <asio/signal_set.hpp>
 #include <asio/steady_timer.hpp>
+#include <csignal>
 
 #include "core/failure.hpp"
 
 namespace cm {
+namespace {
+
+std::atomic<int> noted_signal = 0;
+std::atomic<void (*)(int)> asio_handler = nullptr;
+
+void note_signal(int signal) {
+  noted_signal = signal;
+  asio_handler.load()(signal);
+}
+
+}  // namespace
+
+int stop_signal() {
+  return noted_signal;
+}
 
 struct EventLoop::Signals {
-  explicit Signals(asio::io_context& context) : set(context, SIGINT, SIGTERM) {}
+  explicit Signals(asio::io_context& context) : set(context, SIGINT, SIGTERM) {
+    // Asio tells of a signal only through the loop, which does not run while the program waits to write.
+    for (const int signal : {SIGINT, SIGTERM}) {
+      struct sigaction action {};
+      sigaction(signal, nullptr, &action);
+      if (action.sa_handler != note_signal) asio_handler = std::exchange(action.sa_handler, note_signal);
+      action.sa_flags &= ~SA_RESTART;
+      sigaction(signal, &action, nullptr);
+    }
+  }
   asio::signal_set set;
 };
 

@@ -15,6 +15,10 @@ namespace cm {
 
 using Callback = std::function<void()>;
 
+/// The signal that came after some loop's `catch_signals`, or 0. It is known at once, without a turn of the
+/// loop.
+int stop_signal();
+
 class EventLoop {
  public:
   /// With an io_context of its own, for `run_until`.

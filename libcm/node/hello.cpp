@@ -22,7 +22,7 @@ enum Offset {
   ActiveMtu = 36,
   UdpPort = 40
 };
-enum Flag { Timed = 1, Sweep = 2, PingPong = 4, Check = 8, Refusing = 16 };
+enum Flag { Timed = 1, Sweep = 2, PingPong = 4, Check = 8, Refusing = 16, TellsDamage = 32 };
 
 }  // namespace
 
@@ -30,7 +30,8 @@ std::string Hello::encode() const {
   std::string bytes(magic);
   bytes.resize(wire_size);
   const int flags = (plan.timed ? Timed : 0) | (plan.sweep ? Sweep : 0) | (plan.ping_pong ? PingPong : 0) |
-                    (plan.check ? Check : 0) | (refusing ? Refusing : 0);
+                    (plan.check ? Check : 0) | (refusing ? Refusing : 0) |
+                    (plan.tells_damage ? TellsDamage : 0);
   store(&bytes[Version], version);
   store(&bytes[Flags], static_cast<std::uint8_t>(flags));
   store(&bytes[PkeyValue], pkey.value_or(Pkey{0}).value);
@@ -56,7 +57,8 @@ std::optional<Hello> Hello::decode(std::string_view bytes) {
                         .sweep = has(Sweep),
                         .ping_pong = has(PingPong),
                         .check = has(Check),
-                        .token = load<std::uint64_t>(&bytes[Token])},
+                        .token = load<std::uint64_t>(&bytes[Token]),
+                        .tells_damage = has(TellsDamage)},
                .active_mtu = load<std::uint32_t>(&bytes[ActiveMtu]),
                .pkey = pkey.is_valid() ? std::optional(pkey) : std::nullopt,
                .udp_port = load<std::uint16_t>(&bytes[UdpPort]),

@@ -18,8 +18,9 @@ struct Plan {
   bool timed = false;     ///< The client sends for a time; `count` is then that of the replies.
   bool sweep = false;
   bool ping_pong = false;
-  bool check = false;       ///< RC payloads are checked.
-  std::uint64_t token = 0;  ///< Says which mesh run, and which of its endpoints, is calling.
+  bool check = false;         ///< RC payloads are checked.
+  std::uint64_t token = 0;    ///< Says which mesh run, and which of its endpoints, is calling.
+  bool tells_damage = false;  ///< After a checked RC run, it can say how many messages arrived damaged.
 
   /// False for a run that only sets up.
   bool moves_data() const { return size > 0 && (count > 0 || timed); }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "core/exhaustion.hpp"
+
 namespace cm {
 namespace {
 
@@ -54,6 +56,7 @@ Findings Node::findings() const {
 }
 
 void Node::post(Event event) {
+  if (event.kind == Event::Kind::Failure) event.finding = unless_out_of_descriptors(std::move(event.finding));
   loop_.post(lifetime_.guard([this, event = std::move(event)]() mutable { handle(std::move(event)); }));
 }
 
@@ -68,8 +71,8 @@ void Node::handle(Event event) {
   note_progress(was_recovering, earlier_problem);
   try {
     perform(action);
-  } catch (const Failure& failure) {
-    post({Event::Kind::Failure, failure.finding()});
+  } catch (const std::exception& thrown) {
+    post({Event::Kind::Failure, finding_of(thrown)});
   }
   if (on_change_) on_change_();
 }

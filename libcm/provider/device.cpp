@@ -1,5 +1,7 @@
 #include "provider/device.hpp"
 
+#include <unistd.h>
+
 namespace cm {
 namespace {
 
@@ -25,9 +27,11 @@ Device::Device(EventLoop& loop, ibv_context* context, DeviceContext owned)
     : owned_(std::move(owned)),
       context_(context),
       domain_(created(ibv_alloc_pd(context), "ibv_alloc_pd")),
-      events_(loop, context->async_fd) {
+      events_(loop, context->async_fd),
+      removal_check_(loop) {
   // librdmacm's context may have been open for long: what happened before now is not this run's.
   read_events();
+  if (owned_ && is_in_sysfs()) watch_for_removal();
 }
 
 std::shared_ptr<const Port> Device::port(std::uint8_t number) {
@@ -46,11 +50,27 @@ void Device::read_events() {
     const DeviceEvent copy = copy_of(event);
     ibv_ack_async_event(&event);
     if (copy.port != 0) ports_.erase(copy.port);
-    for (const Handler& handler : handlers_) handler(copy);
+    tell_all(copy);
   }
   if (errno == EAGAIN || errno == EINTR) return events_.when_readable([this] { read_events(); });
   // The kernel fails every read once the device is gone.
-  for (const Handler& handler : handlers_) handler({IBV_EVENT_DEVICE_FATAL});
+  tell_all({IBV_EVENT_DEVICE_FATAL});
+}
+
+// A driver that cannot take a context away from a process, such as soft-RoCE, tells only librdmacm of a
+// removal. For any other user the kernel deletes the device's files, and then waits for the process to let
+// go.
+void Device::watch_for_removal() {
+  removal_check_.start(Clock::now() + 1s,
+                       [this] { is_in_sysfs() ? watch_for_removal() : tell_all({IBV_EVENT_DEVICE_FATAL}); });
+}
+
+bool Device::is_in_sysfs() const {
+  return access(context_->device->dev_path, F_OK) == 0;
+}
+
+void Device::tell_all(const DeviceEvent& event) {
+  for (const Handler& handler : handlers_) handler(event);
 }
 
 std::shared_ptr<Device> DevicePool::borrow(ibv_context* context) {

@@ -37,11 +37,15 @@ class Device {
 
  private:
   void read_events();
+  void watch_for_removal();
+  bool is_in_sysfs() const;
+  void tell_all(const DeviceEvent& event);
 
   DeviceContext owned_;
   ibv_context* context_;
   ProtectionDomain domain_;
   Watch events_;
+  Timer removal_check_;
   std::map<std::uint8_t, std::shared_ptr<const Port>> ports_;
   std::list<Handler> handlers_;
 };

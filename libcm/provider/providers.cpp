@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/text.hpp"
 
 namespace cm {
@@ -36,6 +38,10 @@ const KnownProvider& find_provider(std::string_view given) {
 
 std::string provider_name(const std::string& given) {
   return std::string(find_provider(given).name);
+}
+
+bool is_provider(std::string_view name) {
+  return std::ranges::count(known_providers, name, &KnownProvider::name) > 0;
 }
 
 ProviderAbilities abilities_of(std::string_view name) {

@@ -10,6 +10,9 @@ namespace cm {
 /// another.
 std::string provider_name(const std::string& given);
 
+/// Whether `provider_name` can return `name`.
+bool is_provider(std::string_view name);
+
 /// What a provider can do on any port. A port has `Abilities` of its own.
 struct ProviderAbilities {
   bool rdma = false;                ///< It opens an RDMA device, so it has pkeys and locks memory.

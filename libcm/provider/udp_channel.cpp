@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 #include <linux/sock_diag.h>
-#include <net/if.h>
 #include <netinet/in.h>
+#include <netinet/ip.h>
 #include <netinet/udp.h>
 
 #include <cstring>
+
+#include "provider/udp_socket.hpp"
 
 namespace cm {
 namespace {
@@ -14,7 +16,7 @@ namespace {
 // The kernel's bounds on one segmented send, and so on one coalesced receive.
 constexpr std::uint32_t most_segments = 64;
 constexpr std::uint32_t most_packet_bytes = 65000;
-constexpr std::size_t receive_slot = 65536;
+constexpr std::size_t coalesced_bytes = 65536;
 
 template <class Value>
 void add_option(msghdr& header, int level, int type, Value value) {
@@ -26,28 +28,42 @@ void add_option(msghdr& header, int level, int type, Value value) {
   header.msg_controllen += CMSG_SPACE(sizeof value);
 }
 
+// Without the ECN bits, which routers may change.
+std::uint8_t class_in(msghdr header) {
+  int value = 0;
+  for (cmsghdr* option = CMSG_FIRSTHDR(&header); option != nullptr; option = CMSG_NXTHDR(&header, option)) {
+    if (option->cmsg_level == SOL_IP && option->cmsg_type == IP_TOS) value = *CMSG_DATA(option);
+    if (option->cmsg_level == SOL_IPV6 && option->cmsg_type == IPV6_TCLASS)
+      std::memcpy(&value, CMSG_DATA(option), sizeof value);
+  }
+  return static_cast<std::uint8_t>(value & ~IPTOS_ECN_MASK);
+}
+
 }  // namespace
 
 UdpChannel::UdpChannel(Descriptor socket, const NodeConfig& config, std::uint32_t mtu,
                        const InterfaceAddress& interface, const Gid& group)
     : socket_(std::move(socket)),
       source_(interface.address),
-      interface_index_(if_nametoindex(interface.netdev.c_str())),
+      interface_index_(interface_index(interface.netdev)),
       group_(group),
-      batch_(config.queues.batch),
+      // A receiver sends only replies, one at a time.
+      batch_(config.role == Role::MulticastReceiver ? 1 : config.queues.batch),
       targets_(1),
       outgoing_(batch_),
       send_headers_(batch_),
-      incoming_(std::clamp(config.queues.receive_depth, 1U, 16U)),
+      incoming_(std::clamp(config.queues.receive_depth, 1U, coalesces_datagrams(config) ? 16U : 4U)),
       receive_headers_(incoming_.size()) {
   buffer_size_ = config.queues.buffer_size == 0 ? mtu : config.queues.buffer_size;
   send_buffer_.resize(std::max<std::size_t>(
       buffer_size_, std::min<std::size_t>(std::size_t{buffer_size_} * batch_, 1 << 18)));
+  const bool coalesces = coalesces_datagrams(config);
+  receive_slot_ = coalesces ? coalesced_bytes : buffer_size_;
   // Left uninitialised, so that only the pages that datagrams reach become resident.
-  receive_buffer_ = std::make_unique_for_overwrite<std::byte[]>(incoming_.size() * receive_slot);
-  messages_.reserve(incoming_.size() * 2 * most_segments);
+  receive_buffer_ = std::make_unique_for_overwrite<std::byte[]>(incoming_.size() * receive_slot_);
+  messages_.reserve(incoming_.size() * (coalesces ? 2 * most_segments : 1));
   for (std::size_t slot = 0; slot < incoming_.size(); ++slot) {
-    incoming_[slot].payload = {&receive_buffer_[slot * receive_slot], receive_slot};
+    incoming_[slot].payload = {&receive_buffer_[slot * receive_slot_], receive_slot_};
   }
 }
 
@@ -162,8 +178,9 @@ std::span<const Message> UdpChannel::receive() {
   }
   messages_.clear();
   dropped_before_batch_ = false;
+  // With MSG_TRUNC, a datagram that is larger than its slot still gives its whole length.
   const int count = recvmmsg(socket_.get(), receive_headers_.data(), static_cast<unsigned>(incoming_.size()),
-                             MSG_DONTWAIT, nullptr);
+                             MSG_DONTWAIT | MSG_TRUNC, nullptr);
   for (int position = 0; position < count; ++position) split(position);
   return messages_;
 }
@@ -172,7 +189,9 @@ void UdpChannel::split(std::uint32_t position) {
   msghdr& header = receive_headers_[position].msg_hdr;
   const std::uint32_t length = receive_headers_[position].msg_len;
   std::uint32_t segment = length;
-  for (cmsghdr* option = CMSG_FIRSTHDR(&header); option != nullptr; option = CMSG_NXTHDR(&header, option)) {
+  // Every datagram comes with its class, which only `origin` needs.
+  cmsghdr* option = header.msg_controllen > CMSG_SPACE(sizeof(int)) ? CMSG_FIRSTHDR(&header) : nullptr;
+  for (; option != nullptr; option = CMSG_NXTHDR(&header, option)) {
     std::uint32_t value = 0;
     std::memcpy(&value, CMSG_DATA(option), sizeof value);
     if (option->cmsg_level == SOL_UDP && option->cmsg_type == UDP_GRO && value > 0) segment = value;
@@ -181,7 +200,7 @@ void UdpChannel::split(std::uint32_t position) {
       dropped_before_batch_ = true;
     }
   }
-  const std::byte* data = &receive_buffer_[position * receive_slot];
+  const std::byte* data = &receive_buffer_[position * receive_slot_];
   std::uint32_t offset = 0;
   do {
     messages_.push_back({data + offset, std::min(segment, length - offset), position});
@@ -192,7 +211,9 @@ void UdpChannel::split(std::uint32_t position) {
 Origin UdpChannel::origin(const Message& message) const {
   const sockaddr_storage& from = incoming_[message.position].address;
   const auto address = Address::from_sockaddr(reinterpret_cast<const sockaddr*>(&from));
-  return {{.gid = address.value_or(Address()).gid(), .qpn = port_of(from)}, group_};
+  return {{.gid = address.value_or(Address()).gid(), .qpn = port_of(from)},
+          group_,
+          class_in(receive_headers_[message.position].msg_hdr)};
 }
 
 bool UdpChannel::overflowed() {

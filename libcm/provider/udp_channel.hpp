@@ -68,6 +68,7 @@ class UdpChannel final : public Channel {
   std::vector<Packet> outgoing_;
   std::vector<mmsghdr> send_headers_;
 
+  std::size_t receive_slot_ = 0;
   std::unique_ptr<std::byte[]> receive_buffer_;
   std::vector<Packet> incoming_;
   std::vector<mmsghdr> receive_headers_;

@@ -45,13 +45,13 @@ void set_path_options(int socket, const NodeConfig& config, const InterfaceAddre
   if (!is_multicast(config.role)) return;
   // Or it would hear the group on every interface where any socket has joined it.
   set(IP_MULTICAST_ALL, IPV6_MULTICAST_ALL, 0);
-  const auto index = static_cast<int>(if_nametoindex(interface.netdev.c_str()));
+  const auto index = static_cast<int>(interface_index(interface.netdev));
   if (!ipv4) return set_option(socket, SOL_IPV6, IPV6_MULTICAST_IF, index);
   const ip_mreqn outgoing{.imr_address = interface.address.gid().to_ipv4(), .imr_ifindex = index};
   set_option(socket, SOL_IP, IP_MULTICAST_IF, outgoing);
 }
 
-void set_receive_options(int socket, const NodeConfig& config) {
+void set_receive_options(int socket, const NodeConfig& config, const Address& address) {
   // The kernel charges a small datagram about this much on top of its size, and doubles what it is given.
   constexpr std::uint64_t overhead = 1024;
   const std::uint64_t wanted = config.queues.receive_depth * (config.queues.buffer_size + overhead) / 2;
@@ -60,7 +60,9 @@ void set_receive_options(int socket, const NodeConfig& config) {
   if (!try_option(socket, SOL_SOCKET, SO_RCVBUFFORCE, bytes))
     set_option(socket, SOL_SOCKET, SO_RCVBUF, bytes);
   set_option(socket, SOL_SOCKET, SO_RXQ_OVFL, 1);
-  try_option(socket, SOL_UDP, UDP_GRO, 1);  // Only for speed.
+  set_option(socket, is_ipv4(address) ? SOL_IP : SOL_IPV6, is_ipv4(address) ? IP_RECVTOS : IPV6_RECVTCLASS,
+             1);
+  if (coalesces_datagrams(config)) try_option(socket, SOL_UDP, UDP_GRO, 1);  // Only for speed.
 }
 
 }  // namespace
@@ -82,15 +84,19 @@ Port port_of_interface(const InterfaceAddress& interface) {
           .limits = {.groups = 1}};
 }
 
+bool coalesces_datagrams(const NodeConfig& config) {
+  return config.queues.sharers <= 256;
+}
+
 Descriptor open_udp_socket(const NodeConfig& config, const InterfaceAddress& interface, bool member) {
   Descriptor descriptor = udp_socket(interface.address);
   set_path_options(descriptor.get(), config, interface);
-  set_receive_options(descriptor.get(), config);
+  set_receive_options(descriptor.get(), config, interface.address);
   if (member) set_option(descriptor.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   sockaddr_storage local =
       member ? config.groups.front().to_sockaddr(config.port) : interface.address.to_sockaddr();
   if (!is_ipv4(interface.address)) {  // A link-scope address needs it, and any other ignores it.
-    reinterpret_cast<sockaddr_in6&>(local).sin6_scope_id = if_nametoindex(interface.netdev.c_str());
+    reinterpret_cast<sockaddr_in6&>(local).sin6_scope_id = interface_index(interface.netdev);
   }
   check_call(
       bind(descriptor.get(), reinterpret_cast<const sockaddr*>(&local), interface.address.sockaddr_length()),
@@ -99,7 +105,7 @@ Descriptor open_udp_socket(const NodeConfig& config, const InterfaceAddress& int
 }
 
 void join_udp_group(int socket, const Address& group, const InterfaceAddress& interface) {
-  const group_req request{if_nametoindex(interface.netdev.c_str()), group.to_sockaddr()};
+  const group_req request{interface_index(interface.netdev), group.to_sockaddr()};
   const int level = is_ipv4(group) ? SOL_IP : SOL_IPV6;
   try_option(socket, level, MCAST_LEAVE_GROUP, request);
   if (!try_option(socket, level, MCAST_JOIN_GROUP, request)) fail(call_failed("MCAST_JOIN_GROUP", errno));

@@ -10,6 +10,10 @@ namespace cm {
 /// The interface as a port, whose MTU is the largest UDP payload that fits one packet.
 Port port_of_interface(const InterfaceAddress& interface);
 
+/// Whether the kernel may hand over many datagrams as one. That takes 64 KiB for each receive, which a
+/// process with thousands of sockets cannot afford.
+bool coalesces_datagrams(const NodeConfig& config);
+
 /// With Don't Fragment. A member's is bound to its group; any other to a free port of `interface`.
 Descriptor open_udp_socket(const NodeConfig& config, const InterfaceAddress& interface, bool member);
 

@@ -3,6 +3,7 @@ target_sources(cm_internal PRIVATE
   doctor.cpp
   explain.cpp
   host_file.cpp
+  ignored_options.cpp
   info.cpp
   multicast.cpp
   ping_pong.cpp

@@ -1,3 +1,4 @@
+#include "run/ignored_options.hpp"
 #include "run/session.hpp"
 #include "traffic/exchange.hpp"
 
@@ -34,12 +35,15 @@ RunResult run_datagram(EventLoop& loop, const TestOptions& options, const TestOb
       if (!std::exchange(said, true)) session.announce(client ? Stage::Receiving : Stage::Replying);
     });
     std::vector<std::unique_ptr<Task>> tasks;
-    Listening inbound{.joined = Clock::now()};
+    Listening inbound{.joined = Clock::now(), .tos = options.node.path.tos};
     for (const Node& node : session.nodes()) {
       const std::optional<Hello>& peer = node.facts().peer;
       require_our_peer(options.traffic, node.facts());
       inbound.plan = session.traffic_for(node, 1.0 / static_cast<double>(count));
       if (!client && peer) inbound.plan.ping_pong = peer->plan.ping_pong;
+      if (!client && inbound.plan.ping_pong && inbound.plan.rate > 0)
+        session.add_finding(
+            ignored_option("--rate", "the client has --ping-pong, so each reply leaves at once"));
       inbound.identity = session.identity_of(tasks.size());
       tasks.push_back(std::make_unique<Exchange>(client ? Exchange::Side::Client : Exchange::Side::Server,
                                                  inbound, peer && inbound.plan.size >= header_size,

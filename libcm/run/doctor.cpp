@@ -1,5 +1,6 @@
 #include "run/doctor.hpp"
 
+#include "core/exhaustion.hpp"
 #include "run/subnet.hpp"
 
 namespace cm {
@@ -28,6 +29,7 @@ void settle_doubt(const SubnetDoubt& doubt, HostCheck& check) {
 HostCheck examine_host(const HostQuestion& question) {
   HostCheck check;
   try {
+    require_spare_descriptors();
     HostEvidence evidence = gather_host(question);
     gather_path(evidence, question, chosen_source(question, evidence));
     check = diagnose_host(question, evidence);

@@ -47,7 +47,7 @@ std::string group_name(const Node& node, std::size_t position) {
 }
 
 std::unique_ptr<Task> sender_on(const Node& node, TrafficPlan traffic) {
-  Sending sending{.plan = traffic};
+  Sending sending{.plan = traffic, .tos = node.config().path.tos};
   for (std::size_t at = 0; at < node.config().groups.size(); ++at)
     sending.groups.push_back(group_name(node, at));
   return std::make_unique<Sender>(std::move(sending));
@@ -92,7 +92,7 @@ RunResult run_multicast(EventLoop& loop, const TestOptions& options, const TestO
 
     session.announce(sends ? Stage::Sending : Stage::Receiving);
     std::vector<std::unique_ptr<Task>> tasks;
-    Listening listening;
+    Listening listening{.tos = options.node.path.tos};
     for (const Node& node : session.nodes()) {
       listening.plan = session.traffic_for(
           node, static_cast<double>(node.config().groups.size()) / static_cast<double>(streams));

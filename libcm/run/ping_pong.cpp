@@ -31,6 +31,7 @@ PingPongResult run_ping_pong(EventLoop& loop, const TestOptions& options, const 
     NodeConfig config = session.node_config(1);
     config.queues =
         queues_for_ping_pong(options.node.queues, options.traffic.size, config.queues.receive_depth);
+    config.plan.tells_damage = true;
     session.connect(config, 1);
     session.stop_listening();
     if (!session.await_ready()) return;
@@ -39,14 +40,16 @@ PingPongResult run_ping_pong(EventLoop& loop, const TestOptions& options, const 
     const std::optional<Hello> peer = node.facts().peer;
     const bool check = config.plan.check || (peer && peer->plan.check);
     std::vector<std::unique_ptr<Task>> tasks;
-    tasks.push_back(std::make_unique<PingPong>(PingPongPlan{.is_client = is_client(config.role),
-                                                            .size = options.traffic.size,
-                                                            .count = options.traffic.count,
-                                                            .own_pattern = check && peer,
-                                                            .check = check,
-                                                            .timestamps = config.queues.features.timestamps,
-                                                            .timeout = options.traffic.timeout},
-                                               [&node] { return node.peer_closed(); }));
+    tasks.push_back(
+        std::make_unique<PingPong>(PingPongPlan{.is_client = is_client(config.role),
+                                                .size = options.traffic.size,
+                                                .count = options.traffic.count,
+                                                .own_pattern = check && peer,
+                                                .check = check,
+                                                .timestamps = config.queues.features.timestamps,
+                                                .timeout = options.traffic.timeout,
+                                                .tells_damage = check && peer && peer->plan.tells_damage},
+                                   [&node] { return node.peer_closed(); }));
     const auto& ping_pong = static_cast<const PingPong&>(*tasks.front());
     const Port port = *node.facts().port;
     const Counters before = read_retry_counters(port);
@@ -57,7 +60,11 @@ PingPongResult run_ping_pong(EventLoop& loop, const TestOptions& options, const 
     result.completion_gaps = ping_pong.completion_gaps();
     result.damaged_page = ping_pong.damaged_page();
   });
-  if (!result.run.flows.empty()) result.run.flows.front().retransmissions = retransmissions;
+  if (result.run.flows.empty()) return result;
+  // RC does not show the class that the peer's messages arrive with.
+  Flow& outbound = result.run.flows.front();
+  outbound.tos = options.node.path.tos;
+  outbound.retransmissions = retransmissions;
   return result;
 }
 

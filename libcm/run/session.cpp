@@ -2,11 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
+#include "core/exhaustion.hpp"
 #include "core/random.hpp"
 #include "core/text.hpp"
 #include "diagnosis/flows.hpp"
 #include "provider/providers.hpp"
 #include "run/explain.hpp"
+#include "run/ignored_options.hpp"
 #include "traffic/payload.hpp"
 
 namespace cm {
@@ -36,6 +40,21 @@ void require_one_family(const NodeConfig& config) {
              "Give two addresses of one kind."));
 }
 
+// As `add_once` does, but in time for thousands of groups that each have a finding.
+void drop_repeats(Findings& findings) {
+  std::set<std::tuple<std::string, std::string, std::vector<std::string>>> seen;
+  Findings kept;
+  for (Finding& finding : findings) {
+    if (seen.emplace(finding.cause, finding.message, finding.hosts).second)
+      kept.push_back(std::move(finding));
+  }
+  findings = std::move(kept);
+}
+
+void append(Findings& findings, const Findings& more) {
+  findings.insert(findings.end(), more.begin(), more.end());
+}
+
 std::string role_name(Role role) {
   if (is_multicast(role)) return role == Role::MulticastSender ? "sender" : "receiver";
   return is_client(role) ? "client" : "server";
@@ -56,8 +75,8 @@ RunResult Session::conduct(const std::function<void()>& test) {
     process_ = random_word();
     require_one_family(options_.node);
     test();
-  } catch (const Failure& failure) {
-    add_finding(failure.finding());
+  } catch (const std::exception& thrown) {
+    add_finding(unless_out_of_descriptors(finding_of(thrown)));
   }
   stop_listening();
   Outcome outcome = gather();
@@ -135,6 +154,7 @@ void Session::accept(const NodeConfig& config, std::size_t count) {
     if (listener_failure_) fail(*listener_failure_);
     if (failed_ != nullptr || loop_.interrupted()) return;
     if (in_time) continue;
+    require_spare_descriptors();  // A call that cannot be taken looks like none.
     if (known > 0) {
       fail(error(cause::parameter_mismatch,
                  fmt::format("Only {} of {} connections were asked for.", known, count),
@@ -158,6 +178,8 @@ bool Session::await_ready() {
   surplus_.reset();
   if (failed_ != nullptr && failed_->facts().port && observer_.node) observer_.node(failed_->facts(), false);
   if (!settled || failed_ != nullptr || loop_.interrupted()) return false;
+  for (Finding& finding : options_without_effect(options_.provider, options_.node, nodes_.front().facts()))
+    add_finding(std::move(finding));
   if (observer_.node) {
     for (const Node& node : nodes_) observer_.node(node.facts(), true);
   }
@@ -214,30 +236,30 @@ void Session::announce(Stage stage) const {
 
 Outcome Session::gather() {
   Outcome outcome;
-  Findings& findings = outcome.findings;
+  Findings findings;
   if (loop_.interrupted()) findings.push_back(was_interrupted());
-  if (failed_ != nullptr) add_once(findings, failed_->findings().front());
+  if (failed_ != nullptr) findings.push_back(failed_->findings().front());
   for (const Node& node : nodes_) {
     // A node that was still trying when another failed has nothing to add.
-    if (failed_ != nullptr && !node.is_settled()) continue;
-    for (Finding& finding : node.findings()) add_once(findings, std::move(finding));
+    if (failed_ == nullptr || node.is_settled()) append(findings, node.findings());
   }
-  for (const Finding& finding : findings_) add_once(findings, finding);
+  append(findings, findings_);
   for (std::size_t at = 0; at < tasks_.size(); ++at) {
     const PathFacts& facts = nodes_[at].facts();
     const std::size_t first = outcome.flows.size();
     tasks_[at]->report({facts.local_name(), is_multicast(options_.node.role) ? "" : facts.peer_name()},
                        outcome);
+    append(findings, std::exchange(outcome.findings, {}));
     for (Flow& flow : std::span(outcome.flows).subspan(first)) {
       flow.pkey = facts.pkey;
-      flow.tos = options_.node.path.tos;
       if (tasks_.size() > 1) flow.qp = at;
     }
   }
-  for (Finding& finding : judge_flows(outcome.flows, options_.max_loss))
-    add_once(findings, std::move(finding));
+  append(findings, judge_flows(outcome.flows, options_.max_loss));
+  drop_repeats(findings);
   std::stable_partition(findings.begin(), findings.end(),
                         [](const Finding& finding) { return finding.severity == Severity::Error; });
+  outcome.findings = std::move(findings);
   return outcome;
 }
 
@@ -246,7 +268,8 @@ Findings Session::explained(Findings findings) const {
   const NodeConfig& config = failed_ != nullptr ? failed_->config() : options_.node;
   Findings better = explain_failure(findings.front(), options_.provider, config,
                                     failed_ != nullptr ? failed_->facts() : PathFacts{});
-  for (Finding& finding : std::span(findings).subspan(1)) add_once(better, std::move(finding));
+  std::ranges::move(std::span(findings).subspan(1), std::back_inserter(better));
+  drop_repeats(better);
   return better;
 }
 

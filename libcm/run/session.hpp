@@ -11,7 +11,7 @@ class Session {
   Session(EventLoop& loop, const TestOptions& options, const TestObserver& observer);
   ~Session();
 
-  /// Runs `test`, which may throw `Failure`; then closes the nodes and judges the run.
+  /// Runs `test`, which may throw; then closes the nodes and judges the run.
   RunResult conduct(const std::function<void()>& test);
 
   Provider& provider();

@@ -12,9 +12,13 @@ TrafficPlan replies_to(TrafficPlan requests) {
 }  // namespace
 
 Exchange::Exchange(Side side, Listening inbound, bool peer_reports, std::function<void()> on_turn)
-    : side_(side), requests_(inbound.plan), peer_reports_(peer_reports), on_turn_(std::move(on_turn)) {
+    : side_(side),
+      requests_(inbound.plan),
+      tos_(inbound.tos),
+      peer_reports_(peer_reports),
+      on_turn_(std::move(on_turn)) {
   if (side == Side::Client) {
-    sender_.emplace(Sending{.plan = requests_, .peer_reports = peer_reports});
+    sender_.emplace(Sending{.plan = requests_, .peer_reports = peer_reports, .tos = tos_});
     if (requests_.ping_pong) return;  // The echoes are the replies.
     inbound.plan = replies_to(requests_);
   }
@@ -48,7 +52,8 @@ Need Exchange::server_turn(Channel& channel, TimePoint now) {
   if (!sender_ && may_reply && receiver_->first_sender() && !requests_.ping_pong) {
     sender_.emplace(Sending{.plan = replies_to(requests_),
                             .peer = channel.destination_for(*receiver_->first_sender(), std::nullopt),
-                            .peer_reports = peer_reports_});
+                            .peer_reports = peer_reports_,
+                            .tos = tos_});
   }
   if (may_reply && receiver_->first_sender() && on_turn_) std::exchange(on_turn_, nullptr)();
   return sender_ ? receiving | sender_->send(channel, now) : receiving;

@@ -26,6 +26,7 @@ class Exchange final : public Task {
 
   const Side side_;
   const TrafficPlan requests_;
+  const std::optional<std::uint8_t> tos_;
   const bool peer_reports_;
   std::function<void()> on_turn_;
   std::optional<Sender> sender_;

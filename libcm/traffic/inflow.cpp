@@ -63,11 +63,14 @@ bool Inflow::take(const Packet& packet, std::uint32_t size, std::uint32_t larges
 }
 
 void Inflow::begin_step(Step& step, const Header& header, std::uint32_t size, TimePoint now) {
-  if (current_ == nullptr) first_heard_ = now;
+  const Duration running = timed_ ? elapsed_in(header.extent) : Duration::zero();
+  if (current_ == nullptr) {
+    first_heard_ = now;
+    covered_from_ = std::max(joined_, now - running);
+  }
   step.size = size;
   step.first_heard = now;
   // A timed run may be joined at any time. Only the share of the missing head that was sent since is loss.
-  const Duration running = elapsed_in(header.extent);
   if (!timed_ || running <= now - joined_) return;
   if (current_ == nullptr) steps_before_join_ = header.step;
   const Duration listening = std::max(now - joined_ - join_allowance, Duration::zero());

@@ -35,6 +35,12 @@ class Inflow {
   std::uint64_t promised() const;
   /// The size of its last step; 0 until one arrives.
   std::uint32_t final_size() const { return steps_.back().size; }
+  /// The part of the sender's run for which this end was listening.
+  Duration time_covered() const {
+    return std::max(end_heard_.value_or(last_heard_), last_heard_) - covered_from_;
+  }
+  bool was_cut_short() const { return cut_short_; }
+  std::uint8_t steps_before_join() const { return steps_before_join_; }
   Duration time_heard() const { return last_heard_ - first_heard_; }
 
   Totals totals() const;
@@ -70,6 +76,7 @@ class Inflow {
   Header expected_;  ///< Of the data that follows the latest, but for its sequence.
   Step* current_ = nullptr;
   bool in_order_allowed_ = false;
+  TimePoint covered_from_;
   TimePoint first_heard_;
   TimePoint last_heard_;
   std::optional<TimePoint> end_heard_;

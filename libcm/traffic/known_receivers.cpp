@@ -64,6 +64,7 @@ bool KnownReceivers::take_report(std::size_t stream, const Packet& report) {
   const std::uint32_t bit = 1U << report.header.step;
   if (steps == member->awaited_steps.end() || (steps->second & bit) == 0) return false;
   member->tallies[report.header.step].add(Tally::from_body(report.body));
+  if ((report.header.flags & flag::farewell) != 0) member->left_early = true;
   steps->second &= ~bit;
   if (steps->second == 0) {
     --awaited_[stream];
@@ -74,6 +75,27 @@ bool KnownReceivers::take_report(std::size_t stream, const Packet& report) {
 
 std::uint32_t KnownReceivers::answered() const {
   return *std::min_element(processes_.begin(), processes_.end());
+}
+
+void KnownReceivers::report_shared_hosts(Outcome& outcome) const {
+  if (wanted_ < 2) return;
+  std::vector<std::set<std::string>> hosts(processes_.size());
+  for (const auto& [identity, member] : members_) {
+    for (const auto& [stream, steps] : member.awaited_steps) hosts[stream].insert(member.name);
+  }
+  for (std::size_t stream = 0; stream < hosts.size(); ++stream) {
+    if (hosts[stream].size() >= std::min(wanted_, processes_[stream])) continue;
+    const std::vector<std::string> names(hosts[stream].begin(), hosts[stream].end());
+    return add_once(
+        outcome.findings,
+        warning(cause::host_missing,
+                fmt::format("The {} receivers that answered are on only {}: {}.", processes_[stream],
+                            count_of(names.size(), "host"), list_of(names)),
+                "If each was to be on a host of its own, one is missing, and another runs mckey twice.")
+            .likely()
+            .with("answered", processes_[stream])
+            .with("distinct_hosts", names.size()));
+  }
 }
 
 void KnownReceivers::report(std::span<const Flow> steps, const Names& names, bool finished,
@@ -87,17 +109,20 @@ void KnownReceivers::report(std::span<const Flow> steps, const Names& names, boo
   });
 
   std::vector<std::string> silent;
+  std::vector<std::string> early;
   for (const Member* member : by_name) {
     const std::string& name = assumed_ ? names.peer : member->name;
     std::uint32_t awaited = 0;
     for (const auto& [stream, bits] : member->awaited_steps) awaited |= bits;
     if (awaited != 0 && (silent.empty() || silent.back() != name)) silent.push_back(name);
+    if (member->left_early && (early.empty() || early.back() != name)) early.push_back(name);
     for (std::size_t step = 0; step < steps.size(); ++step) {
       const Flow& sent = steps[step];
       Flow flow{.kind = sent.kind,
                 .from = sent.from,
                 .to = name,
                 .group = sent.group,
+                .tos = sent.tos,
                 .size = sent.size,
                 .sent = sent.sent};
       const Tally& tally = member->tallies[step];
@@ -121,6 +146,16 @@ void KnownReceivers::report(std::span<const Flow> steps, const Names& names, boo
                      .on({name}));
       }
     }
+  }
+  report_shared_hosts(outcome);
+  if (!early.empty()) {
+    add_once(
+        outcome.findings,
+        warning(cause::untested,
+                fmt::format("{} left when the --duration given there had passed, so the rest of this run was "
+                            "not measured there.",
+                            list_of(early)),
+                "Give --duration to the sender alone."));
   }
   if (!finished || silent.empty()) return;
   add_once(outcome.findings,

@@ -39,10 +39,12 @@ class KnownReceivers {
     std::map<std::size_t, std::uint32_t> awaited_steps;  ///< By stream; a bit for each step.
     std::vector<Tally> tallies;
     std::vector<Histogram> round_trips;
+    bool left_early = false;
   };
 
   Member& enrol(std::uint64_t identity, std::size_t stream);
   Member* find(std::uint64_t identity);
+  void report_shared_hosts(Outcome& outcome) const;
 
   std::uint8_t last_step_;
   std::uint32_t wanted_;

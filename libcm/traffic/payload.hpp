@@ -26,7 +26,8 @@ namespace flag {
 inline constexpr std::uint8_t timed = 1;
 inline constexpr std::uint8_t wants_echo = 2;
 inline constexpr std::uint8_t wants_report = 4;
-inline constexpr std::uint8_t farewell = 8;  ///< On an `End`: no more will follow.
+/// On an `End`: no more will follow. On a `Report`: the receiver leaves early.
+inline constexpr std::uint8_t farewell = 8;
 }  // namespace flag
 
 struct Header {

@@ -33,7 +33,7 @@ QueueOptions queues_for_ping_pong(QueueOptions queues, std::uint32_t size, std::
   queues.send_depth = size <= 1 << 20 ? 4 : 1;
   // A receive is posted again only after the answer has left, and iWARP does not wait for one.
   queues.receive_depth = std::max(receive_depth, 2U);
-  queues.buffer_size = std::max(size, 1U);
+  queues.buffer_size = std::max(size, header_size);  // Room for the count of damage.
   queues.for_latency = true;
   return queues;
 }
@@ -48,6 +48,7 @@ Need PingPong::take_turn(Channel& channel, TimePoint now) {
   const bool owes_message = sent_ < std::min(plan_.count, received_ + (plan_.is_client ? 1 : 0));
   if (owes_message) return send(channel, now) ? Need::another_turn() : wait(channel, true, now);
   if (received_ < plan_.count) return batch.empty() ? wait(channel, false, now) : Need::another_turn();
+  if (plan_.tells_damage) return swap_damage(channel, now);
   // The last reply shows the client that all its messages arrived, even if their acknowledgement is lost.
   if (plan_.is_client) return Need::nothing();
   channel.confirm();
@@ -70,14 +71,11 @@ bool PingPong::send(Channel& channel, TimePoint now) {
 }
 
 void PingPong::take(const Message& message, Channel& channel, TimePoint now) {
+  if (received_ == plan_.count) return take_surplus(message, now);
   if (message.size != plan_.size) {
     fail(error(cause::parameter_mismatch,
                fmt::format("The peer sends {} bytes, and this end {}.", message.size, plan_.size),
                "Give both ends the same -s."));
-  }
-  if (received_ == plan_.count) {
-    fail(error(cause::parameter_mismatch, fmt::format("The peer sends more than {} messages.", plan_.count),
-               "Give both ends the same -n."));
   }
   if (plan_.check) check(message.data);
   if (sent_ > 0) round_trips_.add(now - last_sent_);
@@ -89,6 +87,38 @@ void PingPong::take(const Message& message, Channel& channel, TimePoint now) {
   }
   ++received_;
   last_progress_ = now;
+}
+
+void PingPong::take_surplus(const Message& message, TimePoint now) {
+  if (!plan_.tells_damage || std::exchange(heard_damage_, true)) {
+    fail(error(cause::parameter_mismatch, fmt::format("The peer sends more than {} messages.", plan_.count),
+               "Give both ends the same -n."));
+  }
+  const Packet packet = read_packet(message.data, message.size, header_size);
+  if (packet.condition == Condition::Intact) corrupt_at_peer_ = std::min(packet.header.sequence, plan_.count);
+  if (!ended_) ended_ = last_progress_;
+  last_progress_ = now;
+}
+
+// One more round trip, which is not measured.
+Need PingPong::swap_damage(Channel& channel, TimePoint now) {
+  if (!ended_) ended_ = last_progress_;
+  if (!told_damage_ && (plan_.is_client || heard_damage_)) {
+    const SendBuffers buffers = channel.reserve(1, header_size);
+    if (buffers.count == 0) return wait(channel, true, now);
+    write_messages(buffers.first, buffers.stride, 1, header_size, {.sequence = damage_seen()});
+    channel.send(1, header_size, 0);
+    told_damage_ = true;
+    last_progress_ = now;
+  }
+  if (!heard_damage_) return wait(channel, false, now);
+  if (plan_.is_client) return Need::nothing();
+  channel.confirm();
+  return channel.sends().confirmed > sent_ ? Need::nothing() : wait(channel, true, now);
+}
+
+std::uint64_t PingPong::damage_seen() const {
+  return corrupt_ + (heard_damage_ && !corrupt_at_peer_ ? 1 : 0);
 }
 
 void PingPong::check(const std::byte* data) {
@@ -114,7 +144,9 @@ Need PingPong::wait(Channel& channel, bool for_sends, TimePoint now) {
     return for_sends ? Need::sends_until(deadline) : Need::receive_until(deadline);
   }
   // A client of ours leaves only once it has the last reply.
-  if (left && received_ == plan_.count && sent_ == plan_.count) return Need::nothing();
+  const bool has_all =
+      received_ == plan_.count && sent_ == plan_.count && heard_damage_ == plan_.tells_damage;
+  if (left && has_all) return Need::nothing();
   const std::string progress = fmt::format("after {} of {} round trips", received_, plan_.count);
   if (left) fail(error(cause::peer_lost, fmt::format("The peer left {}.", progress), "Read its own output."));
   if (received_ > 0) {
@@ -138,9 +170,10 @@ void PingPong::report(const Names& names, Outcome& outcome) const {
   Flow in{.kind = FlowKind::Rc, .from = names.peer, .to = names.local, .size = plan_.size};
   in.received = received_ - corrupt_;
   in.unverified = plan_.check ? 0 : received_;
-  if (plan_.check) in.corrupt = corrupt_;
+  if (plan_.check) in.corrupt = damage_seen();
   // Each message that came back answers one of this end's.
-  if (plan_.is_client || received_ == plan_.count) out.received = received_;
+  if (plan_.is_client || received_ == plan_.count) out.received = received_ - corrupt_at_peer_.value_or(0);
+  out.corrupt = corrupt_at_peer_;
   if (received_ == plan_.count) {
     in.sent = received_;
     in.lost = out.lost = 0;

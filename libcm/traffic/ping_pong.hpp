@@ -15,6 +15,8 @@ struct PingPongPlan {
   bool check = false;
   bool timestamps = false;
   Duration timeout = 5s;
+  /// After the last round trip, each end tells the other how many of its messages arrived damaged.
+  bool tells_damage = false;
 };
 
 /// `queues`, with the depths and the buffer that a ping-pong of `size` bytes needs.
@@ -37,7 +39,7 @@ class PingPong final : public Task {
   Totals totals() const override { return {sent_, received_}; }
   void report(const Names& names, Outcome& outcome) const override;
 
-  Duration elapsed() const { return last_progress_ - began_.value_or(last_progress_); }
+  Duration elapsed() const { return ended_.value_or(last_progress_) - began_.value_or(last_progress_); }
   const CompletionGaps& completion_gaps() const { return gaps_; }
   const Histogram& round_trips() const { return round_trips_; }
   /// The 4 KiB page in which the first damaged message first differs.
@@ -46,6 +48,9 @@ class PingPong final : public Task {
  private:
   bool send(Channel& channel, TimePoint now);
   void take(const Message& message, Channel& channel, TimePoint now);
+  void take_surplus(const Message& message, TimePoint now);
+  Need swap_damage(Channel& channel, TimePoint now);
+  std::uint64_t damage_seen() const;
   void check(const std::byte* data);
   Need wait(Channel& channel, bool for_sends, TimePoint now);
 
@@ -56,7 +61,11 @@ class PingPong final : public Task {
   std::uint64_t received_ = 0;
   std::uint64_t corrupt_ = 0;
   std::optional<std::uint32_t> damaged_page_;
+  bool told_damage_ = false;
+  bool heard_damage_ = false;
+  std::optional<std::uint64_t> corrupt_at_peer_;  ///< Unknown if the peer's word was itself damaged.
   std::optional<TimePoint> began_;
+  std::optional<TimePoint> ended_;  ///< Of the round trips, if more followed.
   TimePoint last_sent_;
   TimePoint last_progress_;
   Histogram round_trips_;

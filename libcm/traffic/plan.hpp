@@ -10,6 +10,8 @@ namespace cm {
 struct TrafficPlan {
   std::uint32_t size = 100;  ///< The largest, in a sweep.
   std::uint64_t count = 10;  ///< For each destination and size.
+  /// The user named the count, so a receiver holds even a timed sender to it.
+  bool count_is_given = false;
   /// For each size. A sender then ignores `count`; a receiver stops early if the sender goes on.
   std::optional<Duration> duration;
   double rate = 0;  ///< Messages a second, over all destinations. 0 is as fast as they go.

@@ -1,5 +1,7 @@
 #include "traffic/pump.hpp"
 
+#include "core/exhaustion.hpp"
+
 namespace cm {
 namespace {
 
@@ -33,8 +35,8 @@ void Pump::run() {
     const auto held = node_.lock();
     Channel* channel = node_.channel();
     finished = channel != nullptr ? work(*channel) : node_.has_ended();
-  } catch (const Failure& failure) {
-    failure_ = failure.finding();
+  } catch (const std::exception& thrown) {
+    failure_ = finding_of(thrown);
   }
   if (finished) end();
 }

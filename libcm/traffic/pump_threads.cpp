@@ -1,5 +1,6 @@
 #include "traffic/pump_threads.hpp"
 
+#include "core/exhaustion.hpp"
 #include "device/machine_limits.hpp"
 
 namespace cm {
@@ -20,9 +21,16 @@ PumpThreads::PumpThreads(EventLoop& home, std::span<const Assignment> assignment
                                          : std::vector<unsigned>();
   if (threads == 1 && !cpus.empty()) pin_thread(pthread_self(), cpus.front());
   for (EventLoop& loop : loops_) {
-    threads_.emplace_back([&loop](const std::stop_token& stop) {
+    std::exception_ptr& thrown = thrown_.emplace_back();
+    threads_.emplace_back([this, &home, &loop, &thrown](const std::stop_token& stop) {
       const std::stop_callback on_stop(stop, [&loop] { loop.interrupt(); });
-      loop.run_until([] { return false; });
+      try {
+        loop.run_until([] { return false; });
+      } catch (const std::exception&) {
+        thrown = std::current_exception();
+        lost_a_thread_ = true;
+        home.post([] {});
+      }
     });
     if (!cpus.empty()) pin_thread(threads_.back().native_handle(), cpus[(threads_.size() - 1) % cpus.size()]);
   }
@@ -35,6 +43,13 @@ Findings PumpThreads::stop() {
     if (pump.failure()) add_once(failures, *pump.failure());
   }
   pumps_.clear();
+  for (const std::exception_ptr& kept : thrown_) {
+    try {
+      if (kept) std::rethrow_exception(kept);
+    } catch (const std::exception& thrown) {
+      add_once(failures, finding_of(thrown));
+    }
+  }
   return failures;
 }
 

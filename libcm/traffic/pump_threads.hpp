@@ -24,14 +24,16 @@ class PumpThreads {
   /// Starts at once. With one thread, the work is done while the caller runs `home`.
   PumpThreads(EventLoop& home, std::span<const Assignment> assignments, const Tuning& tuning);
 
-  bool is_done() const { return working_ == 0; }
-  /// Ends the threads, and returns what the tasks threw.
+  bool is_done() const { return working_ == 0 || lost_a_thread_; }
+  /// Ends the threads, and returns what they and the tasks threw.
   Findings stop();
 
  private:
   std::deque<EventLoop> loops_;
   std::deque<Pump> pumps_;
   std::atomic<std::size_t> working_;
+  std::deque<std::exception_ptr> thrown_;  ///< By each thread, outside its tasks.
+  std::atomic<bool> lost_a_thread_ = false;
   std::vector<std::jthread> threads_;
 };
 

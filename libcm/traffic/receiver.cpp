@@ -150,9 +150,10 @@ Receiver::Stream* Receiver::find_stream(const Header& header, const Message& mes
   // An `End` alone, on a group, is the tail of a run that was over before this one began.
   const bool stale = header.kind == Kind::End && !listening_.groups.empty();
   if (!group || stale || streams_.size() >= most_streams) return nullptr;
-  Stream& stream =
-      streams_.try_emplace(header.stream, Stream{Inflow(origin, header, listening_.joined), *group})
-          .first->second;
+  Stream& stream = streams_
+                       .try_emplace(header.stream,
+                                    Stream{Inflow(origin, header, listening_.joined), *group, header.stream})
+                       .first->second;
   streams_in_order_.push_back(&stream);
   streams_by_origin_[{origin.sender, origin.group}] = &stream;
   if (!first_sender_) first_sender_ = origin.sender;
@@ -191,7 +192,10 @@ void Receiver::note_progress(Stream& stream, TimePoint now) {
   expect_peer(now);
   if (stream.ended) return;
   // Only a stream that is heard after the cutoff is cut: one that has gone silent has lost its tail.
-  if (now >= cutoff_ && !stream.inflow.has_ended()) stream.inflow.cut_short();
+  if (now >= cutoff_ && !stream.inflow.has_ended()) {
+    stream.inflow.cut_short();
+    if (stream.inflow.wants_report()) replies_.take_leave(stream.inflow, stream.number, now);
+  }
   if (!stream.inflow.has_ended()) return;
   stream.ended = true;
   --open_streams_;

@@ -32,6 +32,7 @@ struct Listening {
   TimePoint joined;
   std::optional<Duration> join_time;
   std::shared_ptr<Presence> presence = std::make_shared<Presence>();
+  std::optional<std::uint8_t> tos;  ///< The class that the user gave this end.
 };
 
 class Receiver final : public Task {
@@ -61,6 +62,7 @@ class Receiver final : public Task {
   struct Stream {
     Inflow inflow;
     std::size_t group;
+    std::uint32_t number;
     bool ended = false;
     bool awaits_farewell = false;
     std::optional<TimePoint> report_time;
@@ -81,7 +83,9 @@ class Receiver final : public Task {
   void report_streams(const Names& names, Outcome& outcome) const;
   void report_strangers(const Names& names, Outcome& outcome) const;
   void report_shortage(const Names& names, Outcome& outcome) const;
-  Flow named(Flow flow, std::size_t group, const Names& names) const;
+  void report_unmet_plan(const Names& names, Outcome& outcome) const;
+  void report_shared_hosts(Outcome& outcome) const;
+  Flow named(Flow flow, const Origin& origin, const Names& names) const;
 
   const Listening listening_;
   const TrafficPlan& plan_ = listening_.plan;

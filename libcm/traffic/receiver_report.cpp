@@ -1,6 +1,8 @@
 // What a receiver says of its run.
 #include <fmt/core.h>
 
+#include <set>
+
 #include "core/text.hpp"
 #include "traffic/receiver.hpp"
 
@@ -17,6 +19,60 @@ Finding oversize(const std::string& sender, std::uint32_t size, std::uint32_t ex
       .on({sender});
 }
 
+Finding too_few(std::uint64_t expected, const std::string& place, std::uint64_t offered, const char* fix) {
+  return error(cause::no_traffic,
+               fmt::format("This end expects {} {}, but its senders account for only {}.",
+                           count_of(expected, "message"), place, offered),
+               fix)
+      .with("expected", expected)
+      .with("offered", offered);
+}
+
+Finding surplus(const std::string& sender, std::uint64_t arrived, std::uint64_t expected) {
+  return warning(
+             cause::untested,
+             fmt::format("{} datagrams came from {}, where {} were expected. They carry no numbers, so "
+                         "duplicates count as received, and loss cannot be told.",
+                         arrived, sender, expected),
+             fmt::format("Give both ends the same -C. To count loss, run cmkit at both with -S {} or more.",
+                         header_size))
+      .with("expected", expected);
+}
+
+std::optional<Finding> unmet_sweep(const Inflow& inflow, std::uint32_t largest) {
+  const std::string sender = inflow.origin().sender.host_text();
+  const std::uint32_t size = inflow.final_size();
+  if (size == 0) return std::nullopt;  // Its loss says more.
+  if (inflow.last_step() == 0 && last_sweep_step(largest) > 0) {
+    return error(cause::parameter_mismatch,
+                 fmt::format("This end has --sweep, but {} sent only one size, {} bytes.", sender, size),
+                 "Give --sweep to both ends.")
+        .with("size", size);
+  }
+  const std::uint32_t smallest = std::min(sweep_size(inflow.steps_before_join()), size);
+  if (size >= largest && inflow.steps_before_join() == 0) return std::nullopt;
+  return warning(
+      cause::untested,
+      fmt::format("This end was to sweep from {} to {} bytes, but heard the sweep of {} only from {} to {}.",
+                  header_size, largest, sender, smallest, size),
+      "Give both ends the same -S, and start the receiver first.");
+}
+
+// A timed sender decides how long the run is, and may be joined late. Any other was not asked for a time.
+Finding unmet_duration(const Inflow& inflow, Duration wanted) {
+  const bool fails = !inflow.is_timed() && inflow.time_covered() < wanted / 2;
+  return (fails ? error : warning)(
+             fails ? cause::parameter_mismatch : cause::untested,
+             fmt::format("This end was to listen for {:g} s (--duration), but the traffic from {} ended "
+                         "after {:.2f} s.",
+                         to_seconds(wanted), inflow.origin().sender.host_text(),
+                         to_seconds(inflow.time_covered())),
+             inflow.is_timed()
+                 ? "Start the receiver first, and give the sender a --duration that is no shorter."
+                 : "Give --duration to the sender.")
+      .with("covered_seconds", to_seconds(inflow.time_covered()));
+}
+
 // So much is missing from the end that chance loss does not explain it, and nor does a full receive queue.
 bool stopped_early(const Inflow& inflow) {
   const Tally whole = inflow.tally(inflow.last_step(), true);
@@ -29,16 +85,21 @@ bool stopped_early(const Inflow& inflow) {
 void Receiver::report(const Names& names, Outcome& outcome) const {
   report_streams(names, outcome);
   report_strangers(names, outcome);
-  if (done_) report_shortage(names, outcome);
+  if (done_) {
+    report_shortage(names, outcome);
+    report_unmet_plan(names, outcome);
+  }
+  report_shared_hosts(outcome);
   if (replies_.problem()) add_once(outcome.findings, *replies_.problem());
 }
 
-Flow Receiver::named(Flow flow, std::size_t group, const Names& names) const {
+Flow Receiver::named(Flow flow, const Origin& origin, const Names& names) const {
   flow.to = names.local;
+  if (origin.tos != 0 || listening_.tos) flow.tos = origin.tos;
   if (!names.peer.empty()) flow.from = names.peer;
   if (listening_.groups.empty()) return flow;
   flow.kind = FlowKind::Multicast;
-  flow.group = listening_.groups[group].second;
+  flow.group = listening_.groups[group_of(origin).value_or(0)].second;
   if (listening_.join_time) flow.join_ms = to_seconds(*listening_.join_time) * 1000;
   return flow;
 }
@@ -48,7 +109,7 @@ void Receiver::report_streams(const Names& names, Outcome& outcome) const {
     const Inflow& inflow = stream->inflow;
     const std::size_t first = outcome.flows.size();
     for (std::uint8_t step = 0; step <= inflow.last_step(); ++step) {
-      outcome.flows.push_back(named(inflow.flow(step, done_), stream->group, names));
+      outcome.flows.push_back(named(inflow.flow(step, done_), inflow.origin(), names));
     }
     // What came from there before its first sound header was its own, and damaged.
     const auto early = strangers_.sources().find({inflow.origin().sender, inflow.origin().group});
@@ -101,13 +162,17 @@ void Receiver::report_strangers(const Names& names, Outcome& outcome) const {
     Flow flow{.from = source.origin.sender.host_text(),
               .size = plan_.size,
               .received = source.counted,
-              .corrupt = source.damaged,
               .unverified = source.counted};
+    if (source.damaged > 0) flow.corrupt = source.damaged;
     // With no sequence numbers, only a lone sender's loss can be told: from this end's own count.
     if (done_ && !plan_.duration && groups_[position].senders == 1 && source.counted > 0) {
-      flow.lost = plan_.count - std::min(plan_.count, source.counted);
+      if (source.counted <= plan_.count) {
+        flow.lost = plan_.count - source.counted;
+      } else {
+        add_once(outcome.findings, surplus(flow.from, source.counted, plan_.count));
+      }
     }
-    outcome.flows.push_back(named(std::move(flow), position, names));
+    outcome.flows.push_back(named(std::move(flow), source.origin, names));
   }
   if (ignored == 0) return;
   const std::string sender = loudest->origin.sender.host_text();
@@ -124,6 +189,75 @@ void Receiver::report_strangers(const Names& names, Outcome& outcome) const {
               "If that is a stock sender, give both ends the same -S. Otherwise choose a group that is not "
               "in use.")
           .with("ignored", ignored));
+}
+
+// What the user asked of this end, and the senders did not do.
+void Receiver::report_unmet_plan(const Names& names, Outcome& outcome) const {
+  std::vector<std::uint64_t> offered(groups_.size());
+  for (const Stream* stream : streams_in_order_) {
+    const Inflow& inflow = stream->inflow;
+    offered[stream->group] += inflow.tally(inflow.last_step()).sent;
+    if (const auto finding = plan_.sweep ? unmet_sweep(inflow, plan_.size) : std::nullopt)
+      add_once(outcome.findings, *finding);
+  }
+  if (listening_.groups.empty()) return;  // Two ends of a connection have compared the rest in their hellos.
+
+  bool told_of_duration = false;
+  for (const Stream* stream : streams_in_order_) {
+    const Inflow& inflow = stream->inflow;
+    // One that fell silent has been reported as that.
+    if (!plan_.duration || !stream->ended || !inflow.has_data() || inflow.was_cut_short()) continue;
+    const Duration wanted = *plan_.duration * (inflow.last_step() + 1);
+    if (inflow.time_covered() < wanted - wanted / 10 && !std::exchange(told_of_duration, true))
+      add_once(outcome.findings, unmet_duration(inflow, wanted));
+  }
+  for (std::size_t at = 0; plan_.count_is_given && !plan_.duration && at < groups_.size(); ++at) {
+    const std::uint64_t all = offered[at] + groups_[at].unverified;
+    if (is_short(groups_[at]) || open_streams_ > 0 || all >= plan_.count) continue;
+    add_once(
+        outcome.findings,
+        too_few(plan_.count, "on " + listening_.groups[at].second, all,
+                "Leave out -C on a receiver whose sender has --duration, or let the sender run longer."));
+    break;
+  }
+  constexpr unsigned without_ecn = 0xfc;
+  const auto compare_class = [&](const Origin& origin) {
+    if (!listening_.tos || (*listening_.tos & without_ecn) == origin.tos) return;
+    add_once(outcome.findings,
+             warning(cause::parameter_mismatch,
+                     fmt::format("This end has --tos {}, but the datagrams from {} to {} arrive with {}.",
+                                 *listening_.tos, origin.sender.host_text(), names.local, origin.tos),
+                     "Give --tos to the sender. If it has it, a switch or a router rewrites the class."));
+  };
+  for (const Stream* stream : streams_in_order_) compare_class(stream->inflow.origin());
+  for (const auto& [key, source] : strangers_.sources()) {
+    if (source.counted > 0) compare_class(source.origin);
+  }
+}
+
+void Receiver::report_shared_hosts(Outcome& outcome) const {
+  if (plan_.senders < 2) return;
+  std::vector<std::set<std::string>> hosts(groups_.size());
+  for (const Stream* stream : streams_in_order_)
+    hosts[stream->group].insert(stream->inflow.origin().sender.host_text());
+  for (const auto& [key, source] : strangers_.sources()) {
+    if (source.counted > 0)
+      hosts[group_of(source.origin).value_or(0)].insert(source.origin.sender.host_text());
+  }
+  for (std::size_t at = 0; at < groups_.size(); ++at) {
+    if (hosts[at].size() >= std::min(plan_.senders, groups_[at].senders)) continue;
+    const std::vector<std::string> names(hosts[at].begin(), hosts[at].end());
+    return add_once(
+        outcome.findings,
+        warning(cause::host_missing,
+                fmt::format("The {} senders that were heard are on only {}: {}.", groups_[at].senders,
+                            count_of(names.size(), "host"), list_of(names)),
+                "If each was to be on a host of its own, one is missing, and another ran twice or has "
+                "several QPs.")
+            .likely()
+            .with("senders", groups_[at].senders)
+            .with("distinct_hosts", names.size()));
+  }
 }
 
 void Receiver::report_shortage(const Names& names, Outcome& outcome) const {
@@ -160,13 +294,8 @@ void Receiver::report_shortage(const Names& names, Outcome& outcome) const {
                    check_path)
                  .with("senders", group->senders));
   } else if (group->senders > 1 || group->unverified == 0) {  // A lone stock sender's flow shows it as loss.
-    add_once(outcome.findings,
-             error(cause::no_traffic,
-                   fmt::format("This end expects {} {}, but its senders account for only {}.",
-                               count_of(plan_.count, "message"), place, group->promised),
-                   "Give both ends the same -C, and check that every sender ran.")
-                 .with("expected", plan_.count)
-                 .with("offered", group->promised));
+    add_once(outcome.findings, too_few(plan_.count, place, group->promised,
+                                       "Give both ends the same -C, and check that every sender ran."));
   }
 }
 

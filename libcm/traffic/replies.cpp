@@ -38,8 +38,24 @@ void Replies::echo(const Inflow& inflow, const Header& data, std::uint32_t size,
 
 void Replies::report(const Inflow& inflow, const Header& end, TimePoint earliest) {
   spread_ = spread_in(end);
+  add_reports(inflow, end.stream, 0, earliest);
+}
+
+void Replies::take_leave(const Inflow& inflow, std::uint32_t stream, TimePoint now) {
+  // Nobody acknowledges it, so it is repeated to get through a lossy path.
+  for (Duration delay{}; delay < 150ms; delay += 30ms)
+    add_reports(inflow, stream, flag::farewell, now + delay);
+}
+
+void Replies::add_reports(const Inflow& inflow, std::uint32_t stream, std::uint8_t flags,
+                          TimePoint earliest) {
   for (std::uint8_t step = 0; step <= inflow.last_step(); ++step) {
-    add(inflow, {.kind = Kind::Report, .stream = end.stream, .step = step, .last_step = inflow.last_step()},
+    add(inflow,
+        {.kind = Kind::Report,
+         .flags = flags,
+         .stream = stream,
+         .step = step,
+         .last_step = inflow.last_step()},
         size_with_body, earliest);
   }
 }

@@ -19,6 +19,8 @@ class Replies {
   void answer(const Inflow& inflow, const Header& call, TimePoint now);
   void echo(const Inflow& inflow, const Header& data, std::uint32_t size, TimePoint now);
   void report(const Inflow& inflow, const Header& end, TimePoint earliest);
+  /// A report that was not asked for, from a receiver whose own time is up.
+  void take_leave(const Inflow& inflow, std::uint32_t stream, TimePoint now);
 
   /// Sends what is due.
   Need take_turn(Channel& channel, TimePoint now);
@@ -35,6 +37,7 @@ class Replies {
     bool operator<(const Reply& other) const { return due > other.due; }
   };
 
+  void add_reports(const Inflow& inflow, std::uint32_t stream, std::uint8_t flags, TimePoint earliest);
   void add(const Inflow& inflow, Header header, std::uint32_t size, TimePoint asked);
   std::optional<Destination> destination_of(const Inflow& inflow, Channel& channel);
 

@@ -17,6 +17,8 @@ constexpr Duration end_grace = 100ms;
 constexpr Duration echo_patience = 250ms;
 // So that a short run has round trips too.
 constexpr std::uint64_t always_echoed = 16;
+// So many in a row are not lost by chance.
+constexpr std::uint64_t most_missed_echoes = 32;
 
 // The time over which receivers spread their replies: enough for 20,000 a second to come back.
 Duration spread_for(std::uint64_t replies) {
@@ -57,14 +59,16 @@ void Sender::take_reply(const Packet& packet, const Origin& origin, TimePoint no
     receivers_.take_answer(stream, header, origin);
   } else if (header.kind == Kind::Echo && header.step < steps_.size()) {
     if (!receivers_.take_echo(header, now)) return;
+    missed_echoes_ = 0;
     if (awaited_echo_ == header.stamp) {
       awaited_echo_.reset();
       ++steps_[header.step].echoes;
     }
     // Echoes are not numbered, so copies of one could put off the end for ever.
     if (has_sent_all()) return;
-  } else if (header.kind != Kind::Report || !has_sent_all() || !receivers_.take_report(stream, packet)) {
-    return;
+  } else {
+    const bool due = has_sent_all() || (header.flags & flag::farewell) != 0;
+    if (header.kind != Kind::Report || !due || !receivers_.take_report(stream, packet)) return;
   }
   last_reply_ = now;
 }
@@ -111,6 +115,7 @@ void Sender::begin_step(TimePoint now) {
                             : pacer_        ? pacer_->total_in(*plan_.duration)
                                             : largest_sequence});
   next_echo_ = last_reply_ = now;
+  missed_echoes_ = 0;
 }
 
 Need Sender::call(Channel& channel, TimePoint now) {
@@ -129,7 +134,7 @@ Need Sender::send_data(Channel& channel, TimePoint now) {
   if (awaited_echo_) {
     if (now < echo_deadline_) return Need::receive_until(echo_deadline_);
     awaited_echo_.reset();
-    if (now - last_reply_ >= plan_.timeout) step.goal = step.issued;
+    if (now - last_reply_ >= plan_.timeout) return give_up(now);
   }
   const TimePoint end = plan_.duration ? step.began + *plan_.duration : never;
   const bool all_issued = step.issued >= step.goal;
@@ -158,6 +163,10 @@ Need Sender::send_batch(Channel& channel, std::uint64_t most, TimePoint stamp, T
   }
   const bool echoed = takes_reports_ && (plan_.ping_pong || stamp >= next_echo_ ||
                                          (step.issued < always_echoed && spread_ == 0s));
+  // A group may have listeners that never answer, but a peer that has gone leaves nobody to send to.
+  if (echoed && sending_.peer_reports && missed_echoes_ >= most_missed_echoes &&
+      now - last_reply_ >= plan_.timeout)
+    return give_up(now);
   const SendBuffers buffers = channel.reserve(
       echoed ? 1 : static_cast<std::uint32_t>(std::min<std::uint64_t>(most, UINT32_MAX)), step.size);
   if (buffers.count == 0) return await_sends(channel, now);
@@ -168,6 +177,7 @@ Need Sender::send_batch(Channel& channel, std::uint64_t most, TimePoint stamp, T
   if (plan_.duration) header.extent = timed_extent(*plan_.duration, now - step.began);
   if (echoed) {
     header.flags |= flag::wants_echo;
+    ++missed_echoes_;
     // At full speed, echoes would take much of what is being measured.
     next_echo_ = stamp + std::max<Duration>(pacer_ ? 1ms : 10ms, 2 * spread_ / static_cast<int>(streams_));
   }
@@ -184,6 +194,12 @@ Need Sender::send_batch(Channel& channel, std::uint64_t most, TimePoint stamp, T
   return Need::another_turn();
 }
 
+Need Sender::give_up(TimePoint now) {
+  gave_up_ = true;
+  enter(Phase::Confirming, now);
+  return Need::another_turn();
+}
+
 Need Sender::confirm_step(Channel& channel, TimePoint now) {
   channel.confirm();
   if (channel.sends().outstanding() > 0) return await_sends(channel, now);
@@ -191,7 +207,7 @@ Need Sender::confirm_step(Channel& channel, TimePoint now) {
   step.ended = now;
   step.unsent = std::min(step.issued, step.unsent + channel.sends().failed - failed_before_step_);
   if (step.unsent > 0) send_problem_ = channel.send_problem();
-  if (steps_.size() <= last_step_) {
+  if (steps_.size() <= last_step_ && !gave_up_) {
     begin_step(now);
   } else {
     // A stock receiver would count an `End`, so only the new modes send one.

@@ -12,7 +12,8 @@ struct Sending {
   /// The names of destinations 0, 1 and so on. Empty for unicast, which goes to `peer`.
   std::vector<std::string> groups;
   Destination peer = 0;
-  bool peer_reports = false;  ///< The unicast peer is one of ours.
+  bool peer_reports = false;        ///< The unicast peer is one of ours.
+  std::optional<std::uint8_t> tos;  ///< The class that its datagrams leave with, for the report.
 };
 
 class Sender final : public Task {
@@ -52,6 +53,7 @@ class Sender final : public Task {
   Need call(Channel& channel, TimePoint now);
   Need send_data(Channel& channel, TimePoint now);
   Need send_batch(Channel& channel, std::uint64_t most, TimePoint stamp, TimePoint now);
+  Need give_up(TimePoint now);
   Need confirm_step(Channel& channel, TimePoint now);
   Need end(Channel& channel, TimePoint now);
   Need send_round(Channel& channel, Kind kind, std::uint8_t flags, Duration pause, TimePoint now);
@@ -81,6 +83,8 @@ class Sender final : public Task {
   std::optional<std::uint32_t> awaited_echo_;
   TimePoint echo_deadline_;
   TimePoint last_reply_;
+  std::uint64_t missed_echoes_ = 0;  ///< Asked for since the last one came.
+  bool gave_up_ = false;
 
   std::uint64_t failed_before_step_ = 0;
   std::uint64_t finished_sends_ = 0;

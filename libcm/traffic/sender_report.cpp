@@ -7,7 +7,8 @@ namespace cm {
 
 Flow Sender::flow_of(const Step& step, const Names& names) const {
   const std::vector<std::string>& groups = sending_.groups;
-  Flow flow{.from = names.local, .to = names.peer, .size = step.size, .sent = step.issued};
+  Flow flow{
+      .from = names.local, .to = names.peer, .tos = sending_.tos, .size = step.size, .sent = step.issued};
   if (!groups.empty()) {
     flow.kind = FlowKind::Multicast;
     flow.to = groups.size() == 1 ? groups.front() : groups.front() + "-" + groups.back();
@@ -24,11 +25,19 @@ Flow Sender::flow_of(const Step& step, const Names& names) const {
 }
 
 void Sender::report(const Names& names, Outcome& outcome) const {
+  if (gave_up_) {
+    add_once(outcome.findings,
+             error(cause::peer_lost,
+                   fmt::format("{} answered nothing for {:g} s, so this end stopped sending.", names.peer,
+                               to_seconds(plan_.timeout)),
+                   "Read its own output. To ride out a longer outage, raise --timeout at both ends.")
+                 .on({names.peer}));
+  }
   std::vector<Flow> sent;
   for (const Step& step : steps_) {
     const Flow& flow = sent.emplace_back(flow_of(step, names));
     const bool behind =
-        pacer_ && step.ended != TimePoint() && step.unsent == 0 &&
+        pacer_ && !gave_up_ && step.ended != TimePoint() && step.unsent == 0 &&
         (step.issued < step.goal - step.goal / 100 ||
          step.last_sent - pacer_->time_of(step.issued - 1) + (steps_.back().began - step.began) >
              std::max<Duration>((step.ended - step.began) / 100, 50ms));
@@ -45,7 +54,7 @@ void Sender::report(const Names& names, Outcome& outcome) const {
   if (receivers_.is_empty()) {
     outcome.flows.insert(outcome.flows.end(), sent.begin(), sent.end());
   } else {
-    receivers_.report(sent, names, finished, outcome);
+    receivers_.report(sent, names, finished && !gave_up_, outcome);
   }
   if (finished && plan_.receivers > 0 && !receivers_.is_full()) {
     add_once(

@@ -16,6 +16,35 @@ misuse() {
 test_last_repeated_flag_wins_and_counts_are_decimal() {
   run sender 0 "${sender[@]}" -C 5 -C 010 -S64 -S 0200 -s --json
   expect_json sender '.flows[0] | .sent == 10 and .size == 200'
+  expect_err sender '^mckey: warning: -C is given more than once. The last, "010", counts, and "5" is ignored.$'
+  expect_causes sender 'bad_argument bad_argument'
+}
+
+# ignores OPTIONS STATUS TOOL ARGUMENT...: it warns of just these options, on stderr and in the document.
+ignores() {
+  run tool "$2" "${@:3}" --json
+  expect_equal "$(json tool '[.findings[].evidence.option // empty] | join(" ")')" "$1"
+  local option
+  for option in $1; do expect_err tool "^$3: warning: $option is ignored: "; done
+}
+
+test_no_option_is_ignored_without_a_word() {
+  local receiver=(mckey -P ip -m 239.1.1.1 -b 127.0.0.1 --wait 0.01)
+  ignores '' 0 "${sender[@]}" --rate 1000 --tos 32 --hop-limit 2
+  ignores --receivers 0 "${sender[@]}" -C 0 --receivers 5
+  ignores '--inline -C --senders --wait' 0 "${sender[@]}" --inline 64 -C 5 --duration 0.01 --senders 2 --wait 1
+  ignores '--rate --settle --hop-limit' 146 "${receiver[@]}" --rate 10 --settle 1 --hop-limit 2
+  ignores '--duration --ping-pong' 146 udaddy --provider ip --wait 0.01 --duration 1 --ping-pong
+  ignores --events 1 rc_pingpong --provider ip -e --poll busy
+}
+
+test_doubtful_values_are_questioned_by_every_tool() {
+  run tool 0 "${sender[@]}" -m 239.1.1.2
+  expect_err tool '^mckey: warning: -m is given more than once.*"239.1.1.1" is ignored'
+  run tool 0 fabcheck mesh --list-hosts --hosts a,b --hosts c,d --partition 8001
+  expect_err tool '^fabcheck: warning: --hosts is given more than once'
+  expect_err tool '^fabcheck: warning: --partition: 8001 is read as decimal, which is 0x1f41. Was 0x8001 meant\?$'
+  misuse 'Was 0xffff meant' udaddy --partition ffff
 }
 
 test_stock_abbreviations() {

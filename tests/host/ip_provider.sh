@@ -32,7 +32,46 @@ test_multicast_on_loopback() {
   expect_delivered sender 2 100
   expect_delivered first 1 100
   expect_err sender 'provider ip, device lo'
+  expect_causes sender host_missing
+  expect_err sender 'warning: .*The 2 receivers that answered are on only 1 host: 127.0.0.1'
 }
+
+test_one_host_that_sends_twice_is_not_two_senders() {
+  start receiver here "${loopback[@]}" --senders 2
+  await receiver joined
+  for _ in 1 2; do run sender 0 here "${loopback[@]}" -s --settle 0; done
+  finish receiver
+  expect_causes receiver host_missing
+  expect_err receiver 'warning: .*The 2 senders that were heard are on only 1 host: 127.0.0.1'
+}
+
+test_receiver_holds_a_timed_sender_to_its_count() {
+  start receiver here "${loopback[@]}" -C 100000
+  await receiver joined
+  run sender 0 here "${loopback[@]}" -s --settle 0 --duration 0.1 --rate 10
+  finish receiver 146
+  expect_error receiver no_traffic 'expects 100000 messages .* only 1\.'
+}
+
+# class_is_the_one_that_arrived GROUP PREFIX
+class_is_the_one_that_arrived() {
+  connect_far_host
+  start plain there mckey -P ip -m "$1" -b "${2}2" --json
+  start expecting there mckey -P ip -m "$1" -b "${2}2" --tos 104 --json
+  await plain joined
+  await expecting joined
+  run sender 0 here mckey -P ip -m "$1" -b "${2}1" -s --settle 0 --tos 32
+  local name
+  for name in plain expecting; do
+    finish $name
+    expect_json $name '.flows[0].tos == 32'
+  done
+  expect_causes plain ''
+  expect_causes expecting parameter_mismatch
+}
+
+test_ipv4_class_is_the_one_that_arrived() { class_is_the_one_that_arrived 239.1.1.1 198.18.0.; }
+test_ipv6_class_is_the_one_that_arrived() { class_is_the_one_that_arrived ff05::1:9 fd00:18::; }
 
 test_options_that_udp_lacks_are_refused() {
   run partition 161 here "${loopback[@]}" --partition 0x8001
@@ -84,6 +123,7 @@ answers_come_from() {
   finish first
   finish second
   expect_json sender "[.flows[].to] | sort == [\"${3%\%far}\", \"${4%\%far}\"]"
+  expect_causes sender ''
 }
 
 test_ipv4_receivers_are_named_by_their_bound_address() { answers_come_from 239.1.1.1 198.18.0.{1,2,3}; }

@@ -127,7 +127,8 @@ test_traffic_class_is_on_the_wire() {
   expect_error client peer_unreachable 'UDP port 4791'
   run_on 1 client 0 udaddy -s node2 -t 96 --json
   finish server
-  expect_json client 'all(.flows[]; .tos == 96)'
+  expect_json client '[.flows[].tos] == [96, 0]' # the server replies in its own class
+  expect_json server '[.flows[].tos] == [96, null]'
 }
 
 # The kernel repeats a request only after seconds, and by then the server has the connection that it wanted.

@@ -127,6 +127,23 @@ TEST(Packets, RcCheckFindsOneDamagedMessage) {
   }
 }
 
+TEST(Packets, RcDamageInOneDirectionFailsBothEnds) {
+  for (const Mode& mode : {rc_cma, rc_scm}) {
+    for (const int damaged : {5, 20}) {  // The client's third message, and the server's last.
+      Bench bench(subnet(), mode);
+      bench.client.node.plan.check = true;
+      bench.fabric.on_packet([damaged, count = 0](verbs_double::Packet& packet) mutable {
+        if (++count == damaged) packet.bytes.at(50) ^= 4;
+        return Fate::Deliver;
+      });
+      bench.run();
+      EXPECT_EQ(bench.client.causes() + " " + bench.server.causes(), "corruption corruption");
+      const Flow& sent = (damaged == 5 ? bench.client : bench.server).result.flows.at(0);
+      EXPECT_EQ(std::tie(sent.sent, sent.received, sent.corrupt), std::tuple(10U, 9U, 1U));
+    }
+  }
+}
+
 TEST(Packets, RcPathThatDiesEndsBothEnds) {
   for (const Mode& mode : {rc_cma, rc_scm}) {
     Bench bench(subnet(), mode);

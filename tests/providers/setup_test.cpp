@@ -111,7 +111,18 @@ TEST(Roce, EveryModePassesWithItsPathOptions) {
     EXPECT_EQ(path.grh.traffic_class, 104);
     EXPECT_EQ(path.sl, cm_decides ? 0 : 3);
     EXPECT_EQ(path.grh.hop_limit, cm_decides ? 64 : 9);
+    EXPECT_EQ(bench.client.result.flows.at(0).tos, 104);
+    // RC does not show the class of what arrives.
+    EXPECT_EQ(bench.server.inflow().tos.value_or(0), is_connected(mode.client) ? 0 : 104);
   }
+}
+
+TEST(InfiniBand, OptionsThatNoHeaderCarriesAreSaidToBeIgnored) {
+  Bench bench(subnet(), rc_scm);
+  bench.client.node.path = {.tos = 104, .hop_limit = 9};
+  ASSERT_TRUE(bench.passes());
+  EXPECT_EQ(bench.client.causes(Severity::Warning), "bad_argument bad_argument");
+  EXPECT_TRUE(bench.client.message().starts_with("--hop-limit is ignored")) << bench.client.message();
 }
 
 TEST(Roce, WhatItLacksIsRefused) {

@@ -22,6 +22,11 @@ test_mckey_maps_a_group_by_its_port_space() {
   expect_out ipoib 'joined dgid: ff12:401b:ffff::f01:101 '
 }
 
+test_partition_without_its_0x_is_questioned() {
+  run sender 234 on_infiniband mckey -m 239.1.1.1 -b 127.0.0.1 --partition 8001 --json
+  expect_error sender pkey_missing '0x1f41 is 8001 in decimal: was 0x8001 meant\?'
+}
+
 test_udaddy_takes_gids_as_addresses() {
   run client 145 on_infiniband udaddy -f gid -s fe80::200:ff:fe00:2 --wait 0.1 --json
   expect_json client '.findings[0].cause == "no_listener" and .endpoints[0].gid == "fe80::200:ff:fe00:1"'

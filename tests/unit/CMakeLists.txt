@@ -1,6 +1,7 @@
 add_executable(unit_tests
   cause_test.cpp
   core_test.cpp
+  exhaustion_test.cpp
   fabric_test.cpp
   gid_choice_test.cpp
   handshake_test.cpp

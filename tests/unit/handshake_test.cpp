@@ -34,7 +34,7 @@ TEST(Hello, HasAFixedLayout) {
 }
 
 TEST(Hello, EachFlagTravelsAlone) {
-  for (const auto flag : {&Plan::timed, &Plan::sweep, &Plan::ping_pong, &Plan::check}) {
+  for (const auto flag : {&Plan::timed, &Plan::sweep, &Plan::ping_pong, &Plan::check, &Plan::tells_damage}) {
     Hello hello;
     hello.plan.*flag = true;
     EXPECT_EQ(Hello::decode(hello.encode()), hello);

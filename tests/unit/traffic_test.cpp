@@ -86,6 +86,49 @@ TEST_F(Traffic, ReceiverWithAShorterDurationLeavesEarlyAndPasses) {
   EXPECT_EQ(receiver.causes(), "");
 }
 
+TEST_F(Traffic, ReceiverThatLeavesEarlyTellsItsSender) {
+  const Host& sender = add_sender({.duration = 20s, .rate = 50, .receivers = 1});
+  const Host& receiver = add_receiver(timed);
+  drop([reports = 0](const Datagram& datagram) mutable {
+    return datagram.is(Kind::Report) && ++reports <= 3;
+  });
+  ASSERT_TRUE(run(21s));
+  EXPECT_EQ(sender.causes(), "");
+  EXPECT_EQ(sender.causes(Severity::Warning), "untested");
+  EXPECT_EQ(sender.flow().received, receiver.flow().received);
+  EXPECT_EQ(sender.flow().lost, 0U);
+}
+
+TEST_F(Traffic, ReceiverFailsWhenItsSenderHasAnotherKindOfPlan) {
+  add_sender({});
+  const Host& soaking = add_receiver({.duration = 60s});
+  const Host& sweeping = add_receiver({.sweep = true});
+  ASSERT_TRUE(run());
+  EXPECT_EQ(soaking.causes(), "parameter_mismatch");
+  EXPECT_EQ(sweeping.causes(), "parameter_mismatch");
+}
+
+TEST_F(Traffic, TimedSenderIsHeldToACountThatWasGiven) {
+  add_sender({.duration = 100ms, .rate = 10});
+  const Host& counting = add_receiver({.count = 100000, .count_is_given = true});
+  const Host& plain = add_receiver({});
+  ASSERT_TRUE(run());
+  EXPECT_EQ(counting.causes(), "no_traffic");
+  EXPECT_EQ(plain.causes() + plain.causes(Severity::Warning), "");
+}
+
+TEST_F(Traffic, LateJoinerSaysHowMuchOfItsTimeWasCovered) {
+  const TrafficPlan plan{.duration = 5s, .rate = 100};
+  add_sender(plan);
+  const Host& punctual = add_receiver(plan);
+  run(4800ms);
+  const Host& late = add_receiver(plan);
+  ASSERT_TRUE(run());
+  EXPECT_EQ(punctual.causes(Severity::Warning), "");
+  ASSERT_EQ(late.causes(Severity::Warning), "untested");
+  EXPECT_NEAR(*evidence_of<double>(late.outcome().findings[0], "covered_seconds"), 0.2, 0.01);
+}
+
 TEST_F(Traffic, LateJoinerLosesNothingOfATimedRun) {
   add_sender(timed);
   run(1002ms);
@@ -104,6 +147,7 @@ TEST_F(Traffic, LateJoinerLosesNothingOfASweepsEarlierSizes) {
   ASSERT_TRUE(run());
   EXPECT_EQ(receiver.flow(0).sent_before_join, 100U);
   EXPECT_EQ(receiver.flow(2).received, 100U);
+  EXPECT_EQ(receiver.causes(Severity::Warning), "untested");
   EXPECT_EQ(receiver.causes(), "");
 }
 
@@ -142,6 +186,7 @@ TEST_F(Traffic, SendersAreCountedApartAndAMissingOneFails) {
   ASSERT_TRUE(run());
   EXPECT_EQ(receiver.flow(0).lost, 0U);
   EXPECT_EQ(receiver.flow(1).received, 19U);
+  EXPECT_EQ(receiver.causes(Severity::Warning), "") << "they are on two hosts";
   EXPECT_EQ(wants_three.causes(), "no_traffic");
 }
 
@@ -244,6 +289,16 @@ TEST_F(Traffic, StockSenderIsUnverifiedAndItsShortfallIsLoss) {
   EXPECT_EQ(receiver.flow().lost, 2U);
 }
 
+TEST_F(Traffic, SurplusOfUnnumberedDatagramsLeavesLossUnknown) {
+  const Host& receiver = add_receiver({});
+  for (int count = 0; count < 12; ++count) inject({origin_of(9), Bytes(100)});
+  ASSERT_TRUE(run());
+  EXPECT_EQ(receiver.flow().unverified, 12U);
+  EXPECT_FALSE(receiver.flow().lost);
+  EXPECT_FALSE(receiver.flow().corrupt);
+  EXPECT_EQ(receiver.causes(Severity::Warning), "untested");
+}
+
 TEST_F(Traffic, GarbageNeitherPassesNorProlongsTheWait) {
   const Host& receiver = add_receiver({});
   flood({origin_of(9), Bytes(77)});
@@ -318,6 +373,24 @@ TEST_F(Traffic, ServerWhoseClientGaveUpEarlyDoesNotPass) {
   ASSERT_TRUE(run());
   EXPECT_EQ(server.flow().lost, 0U);
   EXPECT_EQ(server.causes(), "no_traffic");
+}
+
+TEST_F(Traffic, TimedClientStopsSoonAfterItsServerHasGone) {
+  const TrafficPlan plan{.duration = 200s, .rate = 100};
+  const Host& client = add_exchange(Exchange::Side::Client, plan);
+  add_exchange(Exchange::Side::Server, plan);
+  drop([&](const Datagram&) { return elapsed() > 1s; });
+  ASSERT_TRUE(run(12s));
+  EXPECT_EQ(client.causes(), "peer_lost no_traffic");
+}
+
+TEST_F(Traffic, ClientThatStoppedEarlyDoesNotPassWhenThePathReturns) {
+  const TrafficPlan plan{.duration = 200s, .rate = 100};
+  const Host& client = add_exchange(Exchange::Side::Client, plan);
+  add_exchange(Exchange::Side::Server, plan);
+  drop([](const Datagram& datagram) { return datagram.is(Kind::Echo); });
+  ASSERT_TRUE(run(12s));
+  EXPECT_EQ(client.causes(), "peer_lost");
 }
 
 // Whatever is lost, both ends stop; and one that passes has lost no data in either direction.

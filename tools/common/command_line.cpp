@@ -58,28 +58,50 @@ const Command& expand(const Command& top, std::vector<std::string>& arguments) {
   return *command;
 }
 
-void describe(CLI::App& app, const Command& command) {
+void read_option(const Option& option, const std::vector<std::string>& values, Parsed& parsed) {
+  const std::vector<std::string> names = split_list(option.names);
+  parsed.given.insert(names.begin(), names.end());
+  const std::string name = CLI::detail::join(names, "/");
+  const std::string& value = values.back();
+  std::vector<std::string> dropped;
+  for (const std::string& earlier : values) {
+    if (earlier != value) dropped.push_back('"' + earlier + '"');
+  }
+  if (!dropped.empty()) {
+    parsed.warnings.push_back(
+        fmt::format("{} is given more than once. The last, \"{}\", counts, and {} {} ignored.", name, value,
+                    cm::list_of(dropped), dropped.size() == 1 ? "is" : "are"));
+  }
+  try {
+    option.read(value);
+    if (value.empty()) parsed.warnings.push_back(fmt::format("{} is ignored: its value is empty.", name));
+  } catch (const UsageWarning& doubt) {
+    parsed.warnings.push_back(fmt::format("{}: {}", name, doubt.what()));
+  } catch (const UsageError& problem) {
+    throw UsageError(fmt::format("{}: {}", name, problem.what()));
+  }
+}
+
+void describe(CLI::App& app, const Command& command, Parsed& parsed) {
   app.footer(command.examples.empty() ? "" : "Examples:\n" + command.examples);
   app.get_formatter()->column_width(32);
   for (const Option& option : command.options) {
     if (option.value_name.empty()) {
-      app.add_flag_callback(
-          option.names, [&option] { option.read(""); }, option.help);
+      const auto set = [&option, &parsed] {
+        for (const std::string& name : split_list(option.names)) parsed.given.insert(name);
+        option.read("");
+      };
+      app.add_flag_callback(option.names, set, option.help);
       continue;
     }
-    const auto read = [&option](const CLI::results_t& values) {
-      try {
-        option.read(values.back());
-      } catch (const UsageError& problem) {
-        std::string names = option.names;
-        std::replace(names.begin(), names.end(), ',', '/');
-        throw UsageError(fmt::format("{}: {}", names, problem.what()));
-      }
+    const auto read = [&option, &parsed](const CLI::results_t& values) {
+      read_option(option, values, parsed);
       return true;
     };
     CLI::Option* added = app.add_option(option.names, read, option.help);
     added->required(option.required);
-    if (option.names.starts_with('-')) added->type_name(option.value_name)->take_last();
+    if (option.names.starts_with('-'))
+      added->type_name(option.value_name)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   }
 }
 
@@ -93,14 +115,14 @@ Parsed parse(const Command& command, std::vector<std::string> arguments) {
   using Outcome = Parsed::Outcome;
   CLI::App app(command.summary, command.name);
   app.set_version_flag("--version", fmt::format("{} (cmkit) {}", command.name, CMKIT_VERSION));
-  describe(app, command);
+  Parsed parsed;
+  describe(app, command, parsed);
   for (const Command& subcommand : command.subcommands) {
-    describe(*app.add_subcommand(subcommand.name, subcommand.summary), subcommand);
+    describe(*app.add_subcommand(subcommand.name, subcommand.summary), subcommand, parsed);
   }
   if (!command.subcommands.empty()) app.require_subcommand(0, 1);
 
   const bool short_help = std::find(arguments.begin(), arguments.end(), "-h") != arguments.end();
-  Parsed parsed;
   try {
     const Command& chosen = expand(command, arguments);
     if (&chosen != &command) parsed.subcommand = chosen.name;

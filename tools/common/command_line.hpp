@@ -4,6 +4,7 @@
 #include <functional>
 #include <limits>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -14,6 +15,11 @@ namespace tools {
 
 /// Thrown by a reader, or after parsing, with a sentence that names the cause.
 struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Thrown by a reader that has taken its value, but doubts that the user meant it. Parsing goes on.
+struct UsageWarning : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
@@ -41,11 +47,13 @@ struct Parsed {
   enum class Outcome { Run, Help, ShortHelp, Version, Error };
   Outcome outcome = Outcome::Run;
   std::string subcommand;
-  std::string text;  ///< The help, the version line, or what is wrong.
+  std::string text;                   ///< The help, the version line, or what is wrong.
+  std::set<std::string> given;        ///< Every name of each option that was given.
+  std::vector<std::string> warnings;  ///< Sentences about values that were dropped, or look like slips.
 };
 
 /// Calls the reader of each option that is given, in the table's order. As with getopt, the last of a
-/// repeated option wins and a long option may be cut to any prefix that is its alone.
+/// repeated option wins, with a warning, and a long option may be cut to any prefix that is its alone.
 Parsed parse(const Command& command, std::vector<std::string> arguments);
 
 /// `Decimal` reads 010 as ten; `C` reads it as eight, as strtol does. Both take 0x.

@@ -1,4 +1,5 @@
-// A tool's output: each line as it happens, and a failure if it could not be written.
+// A tool's output: each line as it happens, and a failure if it could not be written. After SIGINT or
+// SIGTERM, a reader that takes nothing for a second is given up.
 #pragma once
 
 #include <string>
@@ -24,6 +25,7 @@ class Console {
   void error_lines(std::string_view text);
   /// The result itself, on stdout as it is.
   void document(std::string_view text);
+  bool wrote_document() const { return wrote_document_; }
   /// A line that the next output replaces. Shown only when stderr is a terminal.
   void progress(std::string_view text);
   bool shows_progress() const { return terminal_; }
@@ -33,12 +35,15 @@ class Console {
 
  private:
   void write(int descriptor, std::string_view text);
+  bool await_room(int descriptor);
   void clear_progress();
 
   std::string tool_;
   bool json_;
   bool terminal_;
   bool progress_shown_ = false;
+  bool wrote_document_ = false;
+  bool reader_stalled_ = false;
   int write_error_ = 0;
 };
 

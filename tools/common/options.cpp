@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/text.hpp"
 #include "provider/providers.hpp"
 #include "traffic/payload.hpp"
 
@@ -19,9 +20,15 @@ Reader provider(std::string& name) {
 
 Reader partition_value(std::optional<cm::Pkey>& partition) {
   return [&partition](const std::string& text) {
+    const bool bare = !cm::lower_case(text).starts_with("0x");
+    if (bare && !cm::parse_unsigned(text) && cm::parse_unsigned("0x" + text))
+      throw UsageError(fmt::format("\"{0}\" is not a decimal number. Was 0x{0} meant?", text));
     partition = cm::Pkey{static_cast<std::uint16_t>(read_number(text, 1, 0xffff))};
     if (!partition->is_valid())
       throw UsageError(fmt::format("{} names no partition: its low 15 bits are 0.", text));
+    if (const auto meant = bare ? cm::read_as_hexadecimal(*partition) : std::nullopt)
+      throw UsageWarning(fmt::format("{} is read as decimal, which is {}. Was {} meant?", text,
+                                     partition->text(), meant->text()));
   };
 }
 

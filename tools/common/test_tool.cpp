@@ -2,10 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 #include "common/program.hpp"
+#include "core/exhaustion.hpp"
 #include "device/machine_limits.hpp"
+#include "provider/providers.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
+#include "run/ignored_options.hpp"
 
 namespace tools {
 namespace {
@@ -55,26 +60,41 @@ int TestTool::main(int argc, char** argv) {
       // The stock tools have no -h, and so end with 1 after it.
       return leave(console(), parsed.outcome == Parsed::Outcome::ShortHelp ? usage_status : 0, 1, 0);
     }
+    given_ = parsed.given;
+    for (const std::string& doubt : parsed.warnings)
+      usage_warnings_.push_back(cm::warning(cm::cause::bad_argument, doubt, "Correct the command line."));
     finish_options();
   } catch (const UsageError& problem) {
     report_usage_error(console(), problem.what(), command.name);
     return usage_status;
   }
 
-  cm::allow_many_descriptors();
-  cm::EventLoop loop;
-  loop.catch_signals();
-  cm::RunResult result;
-  try {
-    result = run(loop);
-  } catch (const cm::Failure& failure) {
-    result = failed_run(command.name, failure.finding());
+  // Now, since the run may be long.
+  for (const cm::Finding& warning : usage_warnings_)
+    console().error_line(fmt::format("{}: warning: {}", command.name, warning.message));
+
+  const auto report_failure = [this](const cm::Finding& failure) {
+    cm::RunResult result = failed_run(console().tool(), failure);
     result.provider = options_.provider;
+    return report(std::move(result));
+  };
+  const LastResort last_resort(report_failure);
+  cm::allow_many_descriptors();
+  std::optional<cm::EventLoop> loop;  // It catches signals until the report is written.
+  try {
+    loop.emplace().catch_signals();
+    return report(run(*loop));
+  } catch (const std::exception& thrown) {
+    return report_failure(cm::finding_of(thrown));
   }
-  result.tool = command.name;
+}
+
+int TestTool::report(cm::RunResult result) {
+  result.tool = console().tool();
   const int status = conclude(result);
-  if (json) console().document(cm::to_json_text(result));
-  return leave(console(), status, 1, loop.caught_signal());
+  result.findings.insert(result.findings.end(), usage_warnings_.begin(), usage_warnings_.end());
+  if (console().wants_json() && !console().wrote_document()) console().document(cm::to_json_text(result));
+  return leave(console(), status, 1, cm::stop_signal());
 }
 
 int TestTool::conclude(cm::RunResult& result) {
@@ -82,7 +102,7 @@ int TestTool::conclude(cm::RunResult& result) {
   if (moved_data_ && failure == nullptr) console().line("data transfers complete");
   print_flows(result);
   if (failure != nullptr) print_stock_errors(*failure);
-  console().lines(cm::findings_text(result.findings, console().tool() + ": "));
+  print_findings(result.findings);
   if (moved_data_ && failure == nullptr && result.role == "sender" && options_.traffic.receivers == 0) {
     say("this pass means sent, not received: read the receivers' output, or use --receivers");
   }
@@ -90,6 +110,31 @@ int TestTool::conclude(cm::RunResult& result) {
   console().line("test complete");
   console().line(fmt::format("return status {}", *result.return_status));
   return *result.return_status & 0xff;
+}
+
+void TestTool::ignore(std::initializer_list<std::string> options, std::string_view reason) {
+  for (const std::string& option : options) {
+    if (was_given(option) && ignored_.insert(option).second)
+      usage_warnings_.push_back(cm::ignored_option(option, reason));
+  }
+}
+
+void TestTool::ignore_unused_datagram_options() {
+  const cm::TrafficPlan& traffic = options_.traffic;
+  if (traffic.count == 0 || traffic.size == 0) {
+    const std::string reason =
+        fmt::format("{} 0 only sets up, and sends nothing", traffic.count == 0 ? "-C" : "-S");
+    if (traffic.count != 0) ignore({"-C"}, reason);
+    if (traffic.size != 0) ignore({"-S"}, reason);
+    ignore({"--receivers", "--senders", "--ping-pong", "--sweep", "--rate", "--burst", "--max-loss",
+            "--interval", "--hop-limit", "--sl", "--tx-depth", "--rx-depth", "--batch", "--inline", "--poll",
+            "--pin"},
+           reason);
+    if (is_multicast(options_.node.role)) ignore({"--wait", "--tos"}, reason);
+    if (options_.settle > cm::Duration::zero()) ignore({"--settle"}, reason);
+  }
+  if (!cm::abilities_of(options_.provider).rdma)
+    ignore({"--inline", "--tx-depth", "-o", "-l"}, "it applies to a QP, and this provider uses UDP sockets");
 }
 
 void TestTool::say(const std::string& text) {
@@ -157,6 +202,21 @@ void TestTool::print_flows(const cm::RunResult& result) {
   for (const cm::Flow& flow : shown) {
     if (!as_table || !flow.outages.empty()) say(as_table ? cm::flow_name(flow) + ":" : cm::flow_line(flow));
     console().lines(cm::outage_lines(flow));
+  }
+}
+
+// Thousands of QPs or sockets may each have the same trouble, in words that differ by a name.
+void TestTool::print_findings(const cm::Findings& findings) {
+  constexpr std::size_t most_of_a_cause = 16;
+  std::map<std::pair<cm::Severity, std::string>, std::size_t> counts;
+  for (const cm::Finding& finding : findings) {
+    if (++counts[{finding.severity, finding.cause}] <= most_of_a_cause)
+      console().lines(cm::findings_text({&finding, 1}, console().tool() + ": "));
+  }
+  for (const auto& [kind, count] : counts) {
+    if (count <= most_of_a_cause) continue;
+    say(fmt::format("{} more with the cause {}; --json lists them all", count - most_of_a_cause,
+                    kind.second));
   }
 }
 

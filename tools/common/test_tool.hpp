@@ -17,7 +17,7 @@ class TestTool {
   virtual Command describe() = 0;
   /// Checks what several options decide together. Throws `UsageError`.
   virtual void finish_options() = 0;
-  /// May throw `cm::Failure`, as for a name that does not resolve.
+  /// What it throws becomes the run's finding, as for a name that does not resolve.
   virtual cm::RunResult run(cm::EventLoop& loop) = 0;
   /// Prints the end of the run and returns the exit status. This one is mckey's and udaddy's.
   virtual int conclude(cm::RunResult& result);
@@ -30,14 +30,25 @@ class TestTool {
   /// The provider, device, port, GID, pkey and MTU. Only the first call prints.
   void describe_path(const cm::PathFacts& facts);
 
+  bool was_given(const std::string& option) const { return given_.contains(option); }
+  /// Warns of each of `options` that was given, unless an earlier call has. `reason` is a clause.
+  void ignore(std::initializer_list<std::string> options, std::string_view reason);
+  /// What mckey and udaddy have no use for in a run that only sets up, or under their provider.
+  void ignore_unused_datagram_options();
+
   cm::TestOptions options_;
 
  private:
+  int report(cm::RunResult result);
   void print_stage(cm::Stage stage);
   void print_flows(const cm::RunResult& result);
+  void print_findings(const cm::Findings& findings);
   void print_stock_errors(const cm::Finding& finding);
 
   std::optional<Console> console_;
+  std::set<std::string> given_;
+  std::set<std::string> ignored_;
+  cm::Findings usage_warnings_;
   std::optional<cm::Duration> interval_;
   bool path_described_ = false;
   bool moved_data_ = false;

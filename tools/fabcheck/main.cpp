@@ -1,5 +1,6 @@
 // fabcheck: is this host, this subnet, this whole fabric in order?
 #include "common/program.hpp"
+#include "core/exhaustion.hpp"
 #include "fabcheck/doctor_command.hpp"
 #include "fabcheck/info_command.hpp"
 #include "fabcheck/local_check.hpp"
@@ -12,18 +13,23 @@
 namespace tools {
 namespace {
 
+int report_failure(Console& console, const cm::Finding& failure) {
+  cm::RunResult result = failed_run("fabcheck", failure);
+  if (result.verdict == cm::Verdict::Fail) result.verdict = cm::Verdict::Error;
+  console.error_lines(cm::findings_text(result.findings, "fabcheck: "));
+  if (console.wants_json() && !console.wrote_document()) console.document(cm::to_json_text(result));
+  return exit_status_of(result);
+}
+
 int run(Subcommand& subcommand, const std::string& name, Console& console) {
+  const LastResort last_resort([&](const cm::Finding& failure) { return report_failure(console, failure); });
   try {
     return subcommand.run(console);
   } catch (const UsageError& problem) {
     report_usage_error(console, problem.what(), "fabcheck " + name);
     return exit_status::usage;
-  } catch (const cm::Failure& failure) {
-    cm::RunResult result = failed_run("fabcheck", failure.finding());
-    if (result.verdict == cm::Verdict::Fail) result.verdict = cm::Verdict::Error;
-    console.error_lines(cm::findings_text(result.findings, "fabcheck: "));
-    if (console.wants_json()) console.document(cm::to_json_text(result));
-    return exit_status_of(result);
+  } catch (const std::exception& thrown) {
+    return report_failure(console, cm::finding_of(thrown));
   }
 }
 
@@ -56,6 +62,7 @@ int main(int argc, char** argv) {
     console.document(parsed.text);
     return leave(console, exit_status::pass, exit_status::could_not_run, 0);
   }
+  for (const std::string& warning : parsed.warnings) console.error_line("fabcheck: warning: " + warning);
   std::size_t chosen = 0;
   while (fabcheck.subcommands[chosen].name != parsed.subcommand) ++chosen;
   const int status = run(*subcommands[chosen], parsed.subcommand, console);

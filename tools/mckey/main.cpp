@@ -5,6 +5,7 @@
 #include "common/stock_options.hpp"
 #include "common/test_tool.hpp"
 #include "device/interfaces.hpp"
+#include "provider/providers.hpp"
 
 namespace tools {
 namespace {
@@ -54,6 +55,30 @@ class Mckey final : public TestTool {
     if (!sends_ && options_.traffic.receivers > 0) throw UsageError("--receivers is for the sender; add -s.");
     options_.node.role = sends_ ? cm::Role::MulticastSender : cm::Role::MulticastReceiver;
     finish_datagram_options(options_, stock_.size);
+    options_.traffic.count_is_given = was_given("-C");
+    ignore_unused_options();
+  }
+
+  void ignore_unused_options() {
+    ignore_unused_datagram_options();
+    const bool rdma = cm::abilities_of(options_.provider).rdma;
+    const bool settles = options_.settle > cm::Duration::zero();
+    if (rdma) ignore({"--port"}, "an RDMA group has no UDP port");
+    if (options_.traffic.duration) ignore({"-C"}, "--duration takes its place");
+    if (!sends_) {
+      ignore({"--rate", "--burst", "-l"}, "it is for the sender, which has -s");
+      if (settles) ignore({"--settle"}, "it is for the sender, which has -s");
+      ignore({"--sl", "--hop-limit", "--inline", "--tx-depth"},
+             "a receiver uses it only to answer a sender, so give it to the sender to test it");
+      if (!rdma) ignore({"--batch"}, "a UDP receiver takes what the kernel has");
+      return;
+    }
+    ignore({"--senders"}, "it is for a receiver, which has no -s");
+    if (options_.traffic.receivers == 0) {
+      ignore({"--wait", "--rx-depth"}, "a sender without --receivers listens for nothing");
+    } else if (settles) {
+      ignore({"--settle"}, "with --receivers, the sender starts when they have answered");
+    }
   }
 
   cm::RunResult run(cm::EventLoop& loop) override {
@@ -63,13 +88,23 @@ class Mckey final : public TestTool {
     cm::TestObserver watcher = observer();
     watcher.node = [this](const cm::PathFacts& facts, bool ready) {
       describe_path(facts);
-      if (!ready) return;
-      const cm::QueueAddress& joined = facts.groups.front();
-      say(fmt::format("joined dgid: {} mlid {:#x} sl {}", joined.gid.text(), joined.lid, joined.sl));
-      if (facts.groups.size() > 1)
-        say(fmt::format("joined {} more, up to {}", facts.groups.size() - 1, facts.groups.back().gid.text()));
+      if (ready) print_joins(facts.groups);
     };
     return cm::run_multicast(loop, options_, watcher);
+  }
+
+  // Each QP has the stock line. But under ip each group has a socket, and thousands are told of together.
+  void print_joins(const std::vector<cm::QueueAddress>& groups) {
+    constexpr std::size_t most_listed = 16;
+    const cm::QueueAddress& joined = groups.front();
+    std::size_t more = groups.size() - 1;
+    if (options_.groups > most_listed && groups.size() == 1 && joins_++ % options_.groups >= most_listed) {
+      if (joins_ % options_.groups != 0) return;
+      more = options_.groups - most_listed;
+    } else {
+      say(fmt::format("joined dgid: {} mlid {:#x} sl {}", joined.gid.text(), joined.lid, joined.sl));
+    }
+    if (more > 0) say(fmt::format("joined {} more, up to {}", more, groups.back().gid.text()));
   }
 
   cm::Address group() const {
@@ -85,6 +120,7 @@ class Mckey final : public TestTool {
   std::string group_;
   std::string mgid_;
   bool sends_ = false;
+  std::size_t joins_ = 0;
 };
 
 }  // namespace

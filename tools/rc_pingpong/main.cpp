@@ -79,6 +79,10 @@ class RcPingpong final : public TestTool {
       throw UsageError("Device memory (-j) cannot be paged on demand.");
     options_.node.role = server_.empty() ? cm::Role::ConnectedServer : cm::Role::ConnectedClient;
     if (!server_.empty()) options_.node.patience = options_.traffic.wait;
+    if (options_.tuning.polling != cm::Polling::Sleep)
+      ignore({"--events"}, "--poll names another way to wait");
+    if (features.device_memory && options_.node.queues.inline_size > 0U)
+      ignore({"--inline"}, "a message in device memory (-j) cannot be sent inline");
   }
 
   cm::RunResult run(cm::EventLoop& loop) override {

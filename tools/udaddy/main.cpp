@@ -6,6 +6,7 @@
 #include "common/test_tool.hpp"
 #include "core/text.hpp"
 #include "device/interfaces.hpp"
+#include "provider/providers.hpp"
 
 namespace tools {
 namespace {
@@ -47,12 +48,14 @@ class Udaddy final : public TestTool {
 
     format_ = cm::lower_case(format_);
     port_space_ = cm::lower_case(port_space_);
-    if (port_space_ == "ip" || port_space_ == "cma" || port_space_ == "scm") {
+    if (cm::is_provider(port_space_)) {
       throw UsageError(fmt::format("-P is the port space here; use --provider {}.", port_space_));
     }
     // Stock udaddy only warns of these two.
     if (port_space_.starts_with("ipoib") || port_space_.starts_with("udp")) {
-      options_.node.ipoib_port_space = port_space_.starts_with("ipoib");
+      const bool ipoib = port_space_.starts_with("ipoib");
+      if (std::exchange(options_.node.ipoib_port_space, ipoib) != ipoib)
+        ignore({"-p"}, "-P names another port space");
     } else if (!port_space_.empty()) {
       console().error_line(
           fmt::format("udaddy: warning: ignoring the unknown port space \"{}\"", port_space_));
@@ -61,6 +64,20 @@ class Udaddy final : public TestTool {
       console().error_line(
           fmt::format("udaddy: warning: ignoring the unknown address format \"{}\"", format_));
     }
+    ignore_unused_options();
+  }
+
+  void ignore_unused_options() {
+    ignore_unused_datagram_options();
+    const cm::TrafficPlan& traffic = options_.traffic;
+    if (options_.node.ipoib_port_space && cm::abilities_of(options_.provider).opens_ports_by_name())
+      ignore({"-p", "-P"}, "only the connection manager has port spaces");
+    if (server_.empty())
+      return ignore({"--duration", "--ping-pong"}, "the client, which has -s, decides that");
+    if (!traffic.ping_pong) return;
+    ignore({"--burst"}, "--ping-pong sends one message at a time");
+    if (traffic.duration)
+      ignore({"-C"}, "with --ping-pong and --duration it need only be the same at both ends");
   }
 
   cm::RunResult run(cm::EventLoop& loop) override {
