@@ -8,7 +8,9 @@ target_sources(cm_internal PRIVATE
   run_junit.cpp
   run_prometheus.cpp
   run_text.cpp
+  saved_run.cpp
   text.cpp
+  unrouted.cpp
   doctor.cpp
   info.cpp
   subnet.cpp

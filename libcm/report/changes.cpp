@@ -9,7 +9,9 @@
 
 #include "core/text.hpp"
 #include "report/matrix.hpp"
+#include "report/run_report.hpp"
 #include "report/text.hpp"
+#include "report/unrouted.hpp"
 
 namespace cm {
 namespace {
@@ -63,9 +65,9 @@ std::vector<Change> endpoint_changes(const RunResult& baseline, const RunResult&
   for (const auto& [name, pair] : by_name) {
     const auto [old, now] = pair;
     if (old == nullptr) {
-      changes.push_back({"came", now->name});
+      if (is_complete(baseline)) changes.push_back({"came", now->name});
     } else if (now == nullptr) {
-      changes.push_back({"went", old->name});
+      if (is_complete(run)) changes.push_back({"went", old->name});
     } else {
       compare_endpoint(*old, *now, changes);
     }
@@ -81,16 +83,16 @@ struct Figures {
   std::optional<std::uint32_t> path_mtu;
 };
 
-// Groups and flow labels may differ from run to run, so they are no part of it.
-using FlowKey = std::tuple<FlowKind, std::string, std::string, std::uint32_t, std::optional<std::uint32_t>>;
+using FoldedKey = std::tuple<FlowKind, std::string, std::string, std::uint32_t, std::optional<std::uint32_t>>;
 
-std::map<FlowKey, Figures> figures_of(const RunResult& run) {
-  std::map<FlowKey, Figures> all;
+std::map<FoldedKey, Figures> figures_of(const RunResult& run) {
+  const UnroutedFlows unrouted(run);
+  std::map<FoldedKey, Figures> all;
   for (const Flow& flow : run.flows) {
     Figures& figures =
         all[{flow.kind, lower_case(flow.from), lower_case(flow.to), flow.tos.value_or(0), flow.size}];
     figures.example = &flow;
-    figures.loss = std::max(figures.loss, loss_of(flow));
+    figures.loss = std::max(figures.loss, unrouted.loss(flow));
     if (flow.rtt_us) figures.rtt_us = std::max(figures.rtt_us.value_or(0), flow.rtt_us->p50);
     if (flow.path_mtu && (!figures.path_mtu || flow.path_mtu < figures.path_mtu))
       figures.path_mtu = flow.path_mtu;
@@ -99,7 +101,7 @@ std::map<FlowKey, Figures> figures_of(const RunResult& run) {
 }
 
 std::vector<Change> flow_changes(const RunResult& baseline, const RunResult& run) {
-  const std::map<FlowKey, Figures> before = figures_of(baseline);
+  const std::map<FoldedKey, Figures> before = figures_of(baseline);
   std::multimap<std::pair<int, double>, Change> ranked;
   for (const auto& [key, now] : figures_of(run)) {
     const Flow& flow = *now.example;
@@ -126,14 +128,16 @@ std::vector<Change> flow_changes(const RunResult& baseline, const RunResult& run
   }
   std::vector<Change> changes;
   changes.reserve(ranked.size());
-  for (auto& [rank, change] : ranked) changes.push_back(std::move(change));
+  while (!ranked.empty()) changes.push_back(std::move(ranked.extract(ranked.begin()).mapped()));
   return changes;
 }
 
 std::string change_line(const Change& change) {
-  const std::string subject = change.flow
-                                  ? fmt::format("{} {}", name_of(change.flow->kind), flow_name(*change.flow))
-                                  : "endpoint " + change.endpoint;
+  std::string subject = "endpoint " + change.endpoint;
+  if (const auto& key = change.flow) {
+    subject = fmt::format("{} {}", name_of(key->kind),
+                          flow_name({.from = key->from, .to = key->to, .tos = key->tos, .size = key->size}));
+  }
   if (!change.after) return fmt::format("{} {}", subject, change.what);
   const auto text = [&](const std::optional<Evidence::Value>& value) -> std::string {
     if (!value) return "not listed";
@@ -151,7 +155,7 @@ Changes changes_between(const RunResult& baseline, const RunResult& run) {
   return {baseline.verdict,
           baseline.started,
           findings_only_in(run.findings, baseline.findings),
-          findings_only_in(baseline.findings, run.findings),
+          is_complete(run) ? findings_only_in(baseline.findings, run.findings) : Findings(),
           endpoint_changes(baseline, run),
           flow_changes(baseline, run)};
 }

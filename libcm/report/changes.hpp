@@ -5,12 +5,21 @@
 
 namespace cm {
 
+/// What the flows that are compared share. Groups and flow labels may differ from run to run.
+struct FlowKey {
+  FlowKind kind = FlowKind::Ud;
+  std::string from;
+  std::string to;
+  std::optional<std::uint32_t> tos;
+  std::optional<std::uint32_t> size;
+};
+
 struct Change {
   /// "came", "went", "active_mtu", "pkey" or "pkeys" for an endpoint; "loss", "path_mtu" or "rtt_us" for
   /// flows.
   std::string what;
   std::string endpoint;
-  std::optional<Flow> flow;  ///< Only the kind, ends, class and size that the compared flows share.
+  std::optional<FlowKey> flow;
   std::optional<Evidence::Value> before;
   std::optional<Evidence::Value> after;
 };
@@ -31,6 +40,7 @@ struct Changes {
 };
 
 /// Leaves out noise: loss must move by a percentage point, and a median round trip must double or halve.
+/// A run that did not get to its end clears no finding, and says nothing of the endpoints that it lacks.
 Changes changes_between(const RunResult& baseline, const RunResult& run);
 
 /// "Since the baseline (pass, 2030-01-31T12:00:00Z): 3 changes". Not yet escaped.

@@ -35,6 +35,7 @@ struct Measure {
 };
 
 constexpr char healthy[] = "#bfe3d0";
+constexpr char not_routed[] = "#d8dce3";
 
 Measure loss_measure() {
   return {"Loss",
@@ -137,11 +138,19 @@ struct Frame {
   std::string axes;
 };
 
+std::string ends_of(const Flow& flow) {
+  return fmt::format("{} → {}", shortened(flow.from, 64), shortened(flow.to, 64));
+}
+
+// A cell's flows may differ in nothing but their class or size.
 std::string hover_text(const Measure& measure, const Flow& flow, std::size_t flows) {
-  return markup_text(fmt::format("{} → {}{}: {}{}", shortened(flow.from, 64), shortened(flow.to, 64),
-                                 flow.tos > 0U ? fmt::format(", tos {}", *flow.tos) : "",
-                                 measure.detail(flow),
-                                 flows > 1 ? fmt::format(" (worst of {})", flows) : ""));
+  return fmt::format("{}{}{}: {}{}", ends_of(flow), flow.tos > 0U ? fmt::format(", tos {}", *flow.tos) : "",
+                     flow.size && flows > 1 ? fmt::format(", size {}", *flow.size) : "", measure.detail(flow),
+                     flows > 1 ? fmt::format(" (worst of {})", flows) : "");
+}
+
+bool shows_loss(const Measure& measure) {
+  return measure.worst == &MatrixCell::lossiest;
 }
 
 std::string heat_map(const Matrix& matrix, const Frame& frame, const Measure& measure, FlowKind kind) {
@@ -150,11 +159,13 @@ std::string heat_map(const Matrix& matrix, const Frame& frame, const Measure& me
     for (std::size_t to = 0; to < matrix.bins().size(); ++to) {
       const MatrixCell& cell = matrix.cell(kind, from, to);
       const Flow* flow = cell.*measure.worst;
-      if (flow == nullptr) continue;
+      if (flow == nullptr && (cell.unrouted == nullptr || !shows_loss(measure))) continue;
       cells += fmt::format(
           R"(<rect x="{0}" y="{1}" width="{2}" height="{2}" fill="{3}"><title>{4}</title></rect>)",
-          to * frame.cell, from * frame.cell, frame.cell - 1, colour_of(measure, *flow),
-          hover_text(measure, *flow, cell.flows));
+          to * frame.cell, from * frame.cell, frame.cell - 1,
+          flow != nullptr ? colour_of(measure, *flow) : not_routed,
+          markup_text(flow != nullptr ? hover_text(measure, *flow, cell.flows)
+                                      : ends_of(*cell.unrouted) + ": not routed"));
     }
     if (!cells.empty()) cells += '\n';
   }
@@ -169,11 +180,13 @@ std::string heat_map(const Matrix& matrix, const Frame& frame, const Measure& me
                      frame.axes, cells);
 }
 
-std::string legend(const Measure& measure) {
+std::string legend(const Measure& measure, const Matrix& matrix) {
   std::string keys;
-  for (const Shade& shade : measure.shades) {
-    keys += fmt::format(R"(<span><i style="background:{}"></i>{}</span>)", shade.colour, shade.meaning);
-  }
+  const auto add = [&](const char* colour, std::string_view meaning) {
+    keys += fmt::format(R"(<span><i style="background:{}"></i>{}</span>)", colour, meaning);
+  };
+  for (const Shade& shade : measure.shades) add(shade.colour, shade.meaning);
+  if (shows_loss(measure) && matrix.has_unrouted()) add(not_routed, "not routed");
   return R"(<p class="legend">)" + keys + "<span><i></i>not listed or not measured</span></p>\n";
 }
 
@@ -194,7 +207,7 @@ std::string heat_map_sections(const RunResult& run) {
     for (const FlowKind kind : matrix.kinds()) maps += heat_map(matrix, frame, measure, kind);
     if (maps.empty()) continue;
     sections += fmt::format("<h2>{}</h2>\n{}{}<div class=\"maps\">\n{}</div>\n", measure.title,
-                            sections.empty() ? guide : "", legend(measure), maps);
+                            sections.empty() ? guide : "", legend(measure, matrix), maps);
   }
   return sections;
 }

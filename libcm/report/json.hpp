@@ -21,8 +21,6 @@ Json json_of(const Finding& finding);
 Json json_of(const Endpoint& endpoint);
 Json json_of(const Flow& flow);
 
-Json json_of(const Changes& changes);
-
 /// A line for each field, and for each object of a list. Invalid UTF-8 becomes U+FFFD.
 std::string to_json_text(const Json& document);
 std::string to_json_text(const RunResult& run);

@@ -103,6 +103,14 @@ void each_field(RecordOf<RunResult> auto& run, auto& field) {
   field.always("findings", run.findings);
 }
 
+void each_field(RecordOf<FlowKey> auto& key, auto& field) {
+  field.required("kind", key.kind);
+  field("from", key.from);
+  field("to", key.to);
+  field("tos", key.tos);
+  field("size", key.size);
+}
+
 void each_field(RecordOf<Change> auto& change, auto& field) {
   field("what", change.what);
   field("endpoint", change.endpoint);

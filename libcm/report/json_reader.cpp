@@ -1,19 +1,25 @@
 #include <fmt/core.h>
 
+#include <array>
 #include <cmath>
-#include <nlohmann/json.hpp>
+#include <functional>
+#include <sstream>
 
 #include "core/text.hpp"
-#include "report/json.hpp"
 #include "report/json_fields.hpp"
+#include "report/saved_run.hpp"
 #include "report/text.hpp"
 
 namespace cm {
 namespace {
 
+constexpr char white_space[] = " \t\r\n";
 constexpr std::size_t deepest_nesting = 32;
 constexpr std::size_t most_fields = 256;  // An ordered object finds a field by linear search.
 constexpr std::size_t most_values = 6'000'000;
+constexpr std::size_t most_items =
+    500'000;  // A record in memory is far larger than the shortest text for it.
+constexpr std::size_t most_documents = 65'536;
 
 [[noreturn]] void refuse(std::string message) {
   fail(error(cause::bad_argument, std::move(message), "Give a document as `--json` wrote it."));
@@ -87,9 +93,6 @@ class Reader {
   void read(auto& record) const { each_field(record, *this); }
 
  private:
-  // A record in memory is far larger than the shortest text for it.
-  static constexpr std::size_t most_items = 500'000;
-
   const Json::object_t& fields() const {
     expect(value_.is_object(), "an object");
     return value_.get_ref<const Json::object_t&>();
@@ -160,30 +163,50 @@ Record read_record(const Json& value) {
   return record;
 }
 
-// A first pass that builds nothing. The parser's own callback would do, but takes quadratic time on lists.
-class LimitCheck final : public Json::json_sax_t {
+// Builds trees within the limits. The parser's own callback would do, but takes quadratic time on lists, and
+// its ordered objects copy all their values each time that they grow.
+class TreeBuilder final : public Json::json_sax_t {
  public:
-  explicit LimitCheck(std::string_view text) : text_(text) {}
+  using FlowHandler = std::function<void(const Json& flow)>;
 
-  bool null() override { return count(); }
-  bool boolean(bool) override { return count(); }
-  bool number_integer(std::int64_t) override { return count(); }
-  bool number_unsigned(std::uint64_t) override { return count(); }
-  bool number_float(double, const std::string&) override { return count(); }
-  bool string(std::string&) override { return count(); }
-  bool binary(Json::binary_t&) override { return count(); }
+  /// With `take_flow`, the items of a document's "flows" go there and not into the tree.
+  explicit TreeBuilder(std::string_view text, FlowHandler take_flow = {})
+      : text_(text), take_flow_(std::move(take_flow)) {}
+
+  /// The parser counts from the start of its document.
+  void begin_at(std::size_t offset) { offset_ = offset; }
+  Json take() { return std::move(tree_); }
+
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(std::int64_t value) override { return add(value); }
+  bool number_unsigned(std::uint64_t value) override { return add(value); }
+  bool number_float(double value, const std::string&) override { return add(value); }
+  bool string(std::string& value) override { return add(value); }
+  bool binary(Json::binary_t&) override { return false; }
   bool start_object(std::size_t) override { return open(); }
   bool start_array(std::size_t) override { return open(); }
-  bool end_object() override { return close(); }
-  bool end_array() override { return close(); }
-  bool key(std::string&) override {
-    if (++fields_.back() > most_fields)
+  bool key(std::string& name) override {
+    if (level().names.size() == most_fields)
       refuse(fmt::format("An object has more than {} fields.", most_fields));
+    level().names.push_back(name);
     return true;
   }
+  bool end_object() override {
+    Json object = Json::object();
+    auto& fields = object.get_ref<Json::object_t&>();
+    fields.reserve(level().names.size());
+    for (std::size_t at = 0; at < level().names.size(); ++at)
+      fields[level().names[at]] = std::move(level().values[at]);
+    return close(std::move(object));
+  }
+  bool end_array() override { return close(std::move(level().values)); }
   bool parse_error(std::size_t position, const std::string&, const Json::exception&) override {
-    if (position > text_.size() && !fields_.empty()) refuse("The JSON is cut short.");
-    if (text_.find_first_not_of(" \t\r\n") == std::string_view::npos) refuse("It is empty.");
+    position += offset_;
+    if (position > text_.size() && depth_ > 0) refuse("The JSON is cut short.");
+    if (text_.find_first_not_of(white_space) == std::string_view::npos) refuse("It is empty.");
+    if (text_.substr(0, 4).find('\0') != std::string_view::npos)
+      refuse("It is UTF-16 or not text. Save it as UTF-8.");
     const std::string_view before = text_.substr(0, position - 1);
     refuse(fmt::format("It is not JSON: see line {}, column {}.",
                        std::count(before.begin(), before.end(), '\n') + 1,
@@ -191,32 +214,113 @@ class LimitCheck final : public Json::json_sax_t {
   }
 
  private:
-  bool count() {
+  // An object or a list that is still open. Only an object has names.
+  struct Level {
+    std::vector<std::string> names;
+    Json::array_t values;
+  };
+
+  Level& level() { return levels_[depth_ - 1]; }
+  bool is_in_flows() const {
+    return depth_ == 2 && !levels_[0].names.empty() && levels_[0].names.back() == "flows" &&
+           levels_[1].names.empty();
+  }
+  bool add(Json value) {
     if (++values_ > most_values) refuse(fmt::format("It has more than {} values.", most_values));
+    if (depth_ == 0) {
+      tree_ = std::move(value);
+    } else if (take_flow_ && is_in_flows()) {
+      take_flow_(value);
+    } else {
+      level().values.push_back(std::move(value));
+    }
     return true;
   }
   bool open() {
-    if (fields_.size() == deepest_nesting)
-      refuse(fmt::format("It nests more than {} deep.", deepest_nesting));
-    fields_.push_back(0);
-    return count();
-  }
-  bool close() {
-    fields_.pop_back();
+    if (depth_ == deepest_nesting) refuse(fmt::format("It nests more than {} deep.", deepest_nesting));
+    ++depth_;
     return true;
+  }
+  bool close(Json value) {
+    level().names.clear();
+    level().values.clear();
+    --depth_;
+    return add(std::move(value));
   }
 
   std::string_view text_;
-  std::vector<std::size_t> fields_;  // Seen so far, at each open level.
+  FlowHandler take_flow_;
+  std::size_t offset_ = 0;
+  std::array<Level, deepest_nesting> levels_;
+  std::size_t depth_ = 0;
   std::size_t values_ = 0;
+  Json tree_;
+};
+
+// Turns each flow of a document into a record as soon as it is parsed.
+class SavedRunReader {
+ public:
+  explicit SavedRunReader(bool keeps_original) : keeps_original_(keeps_original) {}
+
+  void add_flow(const Json& flow) {
+    if (problem_) return;
+    if (flows_.size() == most_items) refuse(fmt::format("\"flows\" has more than {} items.", most_items));
+    if (keeps_original_) lines_.push_back(to_json_line(flow));
+    const Reader document(any_object_);
+    const Reader list(any_list_, &document, "flows");
+    try {
+      const Reader item(flow, &list, {}, flows_.size());
+      item.read(flows_.emplace_back());
+    } catch (const Failure& failure) {
+      problem_ = failure.finding();  // Another schema would explain it, and that field may come later.
+    }
+  }
+
+  SavedRun finish(Json tree) {
+    SavedRun saved{run_from_json(tree)};
+    if (problem_) fail(*problem_);
+    if (saved.run.verdict == Verdict::Pass && first_error(saved.run.findings) != nullptr) {
+      refuse("Its result is \"pass\", yet it has an error among its findings.");
+    }
+    saved.run.flows = std::exchange(flows_, {});
+    if (keeps_original_) saved.original = {std::move(tree), std::exchange(lines_, {})};
+    return saved;
+  }
+
+ private:
+  // The way to a flow, for an error message.
+  const Json any_object_ = Json::object();
+  const Json any_list_ = Json::array();
+  const bool keeps_original_;
+  std::vector<Flow> flows_;
+  std::vector<std::string> lines_;
+  std::optional<Finding> problem_;
 };
 
 }  // namespace
 
 Json parse_json(std::string_view text) {
-  LimitCheck check(text);
-  Json::sax_parse(text, &check);
-  return Json::parse(text);
+  TreeBuilder builder(text);
+  Json::sax_parse(text, &builder);
+  return builder.take();
+}
+
+std::vector<SavedRun> read_saved_runs(std::string text, bool keeps_originals) {
+  // Only a stream tells where the parser stopped.
+  std::istringstream stream(std::move(text));
+  const std::string_view all = stream.view();
+  SavedRunReader reader(keeps_originals);
+  TreeBuilder builder(all, [&](const Json& flow) { reader.add_flow(flow); });
+  std::vector<SavedRun> runs;
+  std::size_t offset = 0;
+  do {
+    if (runs.size() == most_documents) refuse(fmt::format("It holds more than {} runs.", most_documents));
+    builder.begin_at(offset);
+    Json::sax_parse(stream, &builder, Json::input_format_t::json, /*strict=*/false);
+    runs.push_back(reader.finish(builder.take()));
+    offset = stream.tellg();
+  } while (all.find_first_not_of(white_space, offset) != std::string_view::npos);
+  return runs;
 }
 
 RunResult run_from_json(const Json& value) {

@@ -1,8 +1,8 @@
 #include <cmath>
-#include <nlohmann/json.hpp>
+#include <functional>
 
-#include "report/json.hpp"
 #include "report/json_fields.hpp"
+#include "report/saved_run.hpp"
 #include "report/text.hpp"
 
 namespace cm {
@@ -10,7 +10,7 @@ namespace {
 
 class Writer {
  public:
-  explicit Writer(Json& object) : fields_(object.get_ref<Json::object_t&>()) {
+  Writer(Json& object, bool has_flows) : fields_(object.get_ref<Json::object_t&>()), has_flows_(has_flows) {
     fields_.reserve(16);  // Growing copies the values, whole lists of flows included.
   }
 
@@ -25,7 +25,10 @@ class Writer {
     always(name, value);
   }
   void required(const char* name, const auto& value) { always(name, value); }
-  void always(const char* name, const auto& value) { fields_.emplace_back(name, write(value)); }
+  void always(const char* name, const auto& value) {
+    fields_.emplace_back(name,
+                         has_flows_ || std::string_view(name) != "flows" ? write(value) : Json::array());
+  }
 
   static Json write(const std::integral auto& value) { return value; }
   // Digits past the sixth decimal are noise.
@@ -58,42 +61,94 @@ class Writer {
     if constexpr (std::is_enum_v<Record>) {
       return name_of(record);
     } else {
-      Json object = Json::object();
-      Writer writer(object);
-      if constexpr (std::same_as<Record, RunResult>) writer("schema", json_schema);
-      each_field(record, writer);
-      return object;
+      return write_fields(record, /*has_flows=*/true);
     }
+  }
+  template <class Record>
+  static Json write_fields(const Record& record, bool has_flows) {
+    Json object = Json::object();
+    Writer writer(object, has_flows);
+    if constexpr (std::same_as<Record, RunResult>) writer("schema", json_schema);
+    each_field(record, writer);
+    return object;
   }
 
  private:
   Json::object_t& fields_;
+  bool has_flows_;
 };
 
 bool is_list_of_objects(const Json& value) {
   return value.is_array() && !value.empty() && value.front().is_object();
 }
 
-void lay_out(const Json& value, const std::string& indent, std::string& text) {
-  const bool has_lists = value.is_object() && std::any_of(value.begin(), value.end(), is_list_of_objects);
-  const bool is_top = indent.empty() && value.is_object() && !value.empty();
-  if (!is_top && !has_lists && !is_list_of_objects(value)) {
-    text += to_json_line(value);
-    return;
-  }
-  const std::string inner = indent + "  ";
-  text += value.is_object() ? '{' : '[';
-  for (auto part = value.begin(); part != value.end(); ++part) {
-    text += part == value.begin() ? "\n" : ",\n";
-    text += inner;
-    if (value.is_object()) {
-      text += to_json_line(part.key()) + ": ";
-      lay_out(*part, inner, text);
-    } else {
-      text += to_json_line(*part);
+// A line for each field, and for each object of a list. A tree takes ten times the room of its text, so flows
+// go straight from their records to their lines.
+class Layout {
+ public:
+  // For some fields, what writes the value in place of the tree's.
+  using Overrides = std::map<std::string, std::function<void()>, std::less<>>;
+
+  void add(const Json& value, const Overrides& overrides = {}) {
+    if (is_list_of_objects(value)) return add_list(value);
+    const bool is_unfolded = value.is_object() && !value.empty() &&
+                             (indent_.empty() || !overrides.empty() ||
+                              std::any_of(value.begin(), value.end(), is_list_of_objects));
+    if (!is_unfolded) {
+      text_ += to_json_line(value);
+      return;
     }
+    add_parts('{', '}', value.get_ref<const Json::object_t&>(), [&](const auto& field) {
+      text_ += to_json_line(field.first) + ": ";
+      const auto found = overrides.find(field.first);
+      found == overrides.end() ? add(field.second) : found->second();
+    });
   }
-  text += '\n' + indent + (value.is_object() ? '}' : ']');
+
+  void add_document(Json tree, const auto& flows, const Changes* changes) {
+    Overrides overrides{{"flows", [&] { add_list(flows); }}};
+    if (changes != nullptr) {
+      tree["changes"] = nullptr;
+      overrides["changes"] = [&] {
+        add(Writer::write_fields(*changes, /*has_flows=*/false),
+            {{"flows", [&] { add_list(changes->flows); }}});
+      };
+    }
+    add(tree, overrides);
+  }
+
+  std::string finish() { return std::move(text_ += '\n'); }
+
+ private:
+  static const std::string& line_of(const std::string& line) { return line; }
+  static std::string line_of(const Json& value) { return to_json_line(value); }
+  static std::string line_of(const auto& record) { return to_json_line(Writer::write(record)); }
+
+  void add_list(const auto& items) {
+    add_parts('[', ']', items, [&](const auto& item) { text_ += line_of(item); });
+  }
+
+  void add_parts(char opening, char closing, const auto& parts, const auto& add_part) {
+    text_ += opening;
+    indent_ += "  ";
+    const char* separator = "\n";
+    for (const auto& part : parts) {
+      text_.append(std::exchange(separator, ",\n")).append(indent_);
+      add_part(part);
+    }
+    indent_.resize(indent_.size() - 2);
+    if (!parts.empty()) text_ += '\n' + indent_;
+    text_ += closing;
+  }
+
+  std::string text_;
+  std::string indent_;
+};
+
+std::string run_json(const RunResult& run, const Changes* changes) {
+  Layout layout;
+  layout.add_document(Writer::write_fields(run, /*has_flows=*/false), run.flows, changes);
+  return layout.finish();
 }
 
 }  // namespace
@@ -114,19 +169,21 @@ Json json_of(const Flow& flow) {
   return Writer::write(flow);
 }
 
-Json json_of(const Changes& changes) {
-  return Writer::write(changes);
-}
-
 std::string to_json_text(const Json& document) {
-  std::string text;
-  lay_out(document, "", text);
-  text += '\n';
-  return text;
+  Layout layout;
+  layout.add(document);
+  return layout.finish();
 }
 
 std::string to_json_text(const RunResult& run) {
-  return to_json_text(json_of(run));
+  return run_json(run, nullptr);
+}
+
+std::string to_json_text(const SavedRun& saved, const Changes* changes) {
+  if (!saved.original) return run_json(saved.run, changes);
+  Layout layout;
+  layout.add_document(saved.original->tree, saved.original->flows, changes);
+  return layout.finish();
 }
 
 std::string to_json_line(const Json& value) {

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "core/text.hpp"
+#include "report/unrouted.hpp"
 
 namespace cm {
 namespace {
@@ -58,7 +59,6 @@ class Axis {
 };
 
 void add_flow(MatrixCell& cell, const Flow& flow, std::uint32_t mtu_of_ends) {
-  ++cell.flows;
   if (const auto loss = loss_of(flow); loss && (cell.lossiest == nullptr || loss > loss_of(*cell.lossiest))) {
     cell.lossiest = &flow;
   }
@@ -111,12 +111,19 @@ Matrix::Matrix(const RunResult& run, std::size_t most_unbinned, std::size_t most
     if (points[at].is_suspect && !bin.has_suspect) bin = {std::string(points[at].name), bin.size, true};
   }
 
+  const UnroutedFlows unrouted(run);
   cells_.resize(std::size(flow_kinds) * bins_.size() * bins_.size());
   for (const Flow& flow : run.flows) {
     const std::size_t from = axis.place(flow.from);
     const std::size_t to = axis.place(flow.to);
-    add_flow(cells_[place(flow.kind, from / bin_size_, to / bin_size_)], flow,
-             std::min(points[from].active_mtu, points[to].active_mtu));
+    MatrixCell& cell = cells_[place(flow.kind, from / bin_size_, to / bin_size_)];
+    ++cell.flows;
+    if (unrouted.contains(flow)) {
+      cell.unrouted = &flow;
+      has_unrouted_ = true;
+    } else {
+      add_flow(cell, flow, std::min(points[from].active_mtu, points[to].active_mtu));
+    }
   }
   for (const FlowKind kind : flow_kinds) {
     if (std::any_of(run.flows.begin(), run.flows.end(),

@@ -29,6 +29,7 @@ struct MatrixCell {
   const Flow* lossiest = nullptr;
   const Flow* slowest = nullptr;    ///< By median round trip.
   const Flow* narrowest = nullptr;  ///< By path MTU.
+  const Flow* unrouted = nullptr;   ///< One that `UnroutedFlows` has. Those count for nothing else.
   bool has_corruption = false;
   bool has_short_mtu = false;  ///< A path carries less than both of its ends allow.
 };
@@ -43,6 +44,7 @@ class Matrix {
   std::size_t bin_size() const { return bin_size_; }
   /// The kinds that have a flow.
   const std::vector<FlowKind>& kinds() const { return kinds_; }
+  bool has_unrouted() const { return has_unrouted_; }
   const MatrixCell& cell(FlowKind kind, std::size_t from, std::size_t to) const {
     return cells_[place(kind, from, to)];
   }
@@ -53,6 +55,7 @@ class Matrix {
   }
 
   std::size_t bin_size_ = 1;
+  bool has_unrouted_ = false;
   std::vector<Bin> bins_;
   std::vector<FlowKind> kinds_;
   std::vector<MatrixCell> cells_;

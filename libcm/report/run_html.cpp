@@ -7,6 +7,7 @@
 #include "report/matrix.hpp"
 #include "report/run_report.hpp"
 #include "report/text.hpp"
+#include "report/unrouted.hpp"
 
 namespace cm {
 namespace {
@@ -78,17 +79,19 @@ std::string finding_card(const Finding& finding) {
                      finding.fix.empty() ? "" : "<p><b>Fix:</b> " + markup_text(finding.fix) + "</p>");
 }
 
-std::string flows_section(const std::vector<Flow>& flows) {
+std::string flows_section(const RunResult& run) {
+  const std::vector<Flow>& flows = run.flows;
   if (flows.empty()) return "";
-  std::vector<const Flow*> order;
+  const UnroutedFlows unrouted(run);
+  std::vector<std::pair<std::optional<double>, const Flow*>> order;
   order.reserve(flows.size());
-  for (const Flow& flow : flows) order.push_back(&flow);
+  for (const Flow& flow : flows) order.emplace_back(unrouted.loss(flow), &flow);
   std::stable_sort(order.begin(), order.end(),
-                   [](const Flow* one, const Flow* other) { return loss_of(*one) > loss_of(*other); });
+                   [](const auto& one, const auto& other) { return one.first > other.first; });
   std::vector<Flow> shown;
   std::string outages;
   for (std::size_t at = 0; at < std::min(order.size(), most_flow_rows); ++at) {
-    const Flow& flow = shown.emplace_back(*order[at]);
+    const Flow& flow = shown.emplace_back(*order[at].second);
     if (!flow.outages.empty()) outages += flow_name(flow) + ":\n" + outage_lines(flow);
   }
   return "<h2>Flows</h2>\n" +
@@ -135,7 +138,7 @@ std::string run_html(const RunResult& run, const Changes* changes) {
   if (changes != nullptr)
     page += element("h2", changes_title(*changes)) + bullets(change_lines(*changes, 20));
   page += heat_map_sections(run);
-  page += flows_section(run.flows);
+  page += flows_section(run);
   page += endpoints_section(run.endpoints);
   return page + "</body>\n</html>\n";
 }

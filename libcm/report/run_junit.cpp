@@ -81,7 +81,7 @@ std::string run_junit(const RunResult& run, const Changes* changes) {
   if (!has_error) suite.add_verdict();
 
   // A fault that names no suspect could be on any host.
-  bool clears_the_rest = run.verdict == Verdict::Pass || (run.verdict == Verdict::Fail && has_error);
+  bool clears_the_rest = is_complete(run) && (run.verdict == Verdict::Pass || has_error);
   std::unordered_set<std::string_view> covered;
   for (const Finding& finding : run.findings) {
     suite.add_finding(finding);

@@ -7,6 +7,7 @@
 #include "report/matrix.hpp"
 #include "report/run_report.hpp"
 #include "report/text.hpp"
+#include "report/unrouted.hpp"
 
 namespace cm {
 namespace {
@@ -136,7 +137,7 @@ void add_findings(Exposition& page, const Findings& findings) {
   page.add(suspects);
 }
 
-void add_endpoints(Exposition& page, const RunResult& run) {
+void add_endpoints(Exposition& page, const RunResult& run, const UnroutedFlows& unrouted) {
   Gauge active_mtu("endpoint_active_mtu_bytes", "The active MTU of the port.", Keep::Smallest);
   for (const Endpoint& endpoint : run.endpoints) {
     active_mtu.set({{"endpoint", endpoint.name}, {"host", endpoint.host}, {"device", endpoint.device}},
@@ -149,15 +150,15 @@ void add_endpoints(Exposition& page, const RunResult& run) {
                  Keep::Smallest);
   for (const Flow& flow : run.flows) {
     const std::string_view kind = name_of(flow.kind);
-    loss.set({{"endpoint", flow.to}, {"kind", kind}, {"direction", "in"}}, loss_of(flow));
-    loss.set({{"endpoint", flow.from}, {"kind", kind}, {"direction", "out"}}, loss_of(flow));
+    loss.set({{"endpoint", flow.to}, {"kind", kind}, {"direction", "in"}}, unrouted.loss(flow));
+    loss.set({{"endpoint", flow.from}, {"kind", kind}, {"direction", "out"}}, unrouted.loss(flow));
     if (flow.rtt_us) rtt.set({{"endpoint", flow.from}, {"kind", kind}}, flow.rtt_us->p50 / 1e6);
     path_mtu.set({{"endpoint", flow.to}}, flow.path_mtu);
   }
   for (const Gauge* gauge : {&active_mtu, &loss, &rtt, &path_mtu}) page.add(*gauge);
 }
 
-void add_flows(Exposition& page, const std::vector<Flow>& flows) {
+void add_flows(Exposition& page, const std::vector<Flow>& flows, const UnroutedFlows& unrouted) {
   Gauge loss("flow_loss_ratio", "The share of a flow that did not arrive.");
   Gauge median("flow_rtt_p50_seconds", "The median round trip of a flow.");
   Gauge tail("flow_rtt_p99_seconds", "The 99th percentile of a flow's round trips.");
@@ -167,7 +168,7 @@ void add_flows(Exposition& page, const std::vector<Flow>& flows) {
     const std::string size = flow.size ? std::to_string(*flow.size) : "";
     const Labels labels = {
         {"kind", name_of(flow.kind)}, {"from", flow.from}, {"to", flow.to}, {"tos", tos}, {"size", size}};
-    loss.set(labels, loss_of(flow));
+    loss.set(labels, unrouted.loss(flow));
     path_mtu.set(labels, flow.path_mtu);
     if (!flow.rtt_us) continue;
     median.set(labels, flow.rtt_us->p50 / 1e6);
@@ -194,9 +195,10 @@ std::string run_prometheus(const RunResult& run, const Changes* changes) {
   Exposition page;
   add_run(page, run);
   add_findings(page, run.findings);
-  add_endpoints(page, run);
+  const UnroutedFlows unrouted(run);
+  add_endpoints(page, run, unrouted);
   // The worst pairs of a large run would be other pairs each time, and each a new series.
-  if (run.flows.size() <= most_series) add_flows(page, run.flows);
+  if (run.flows.size() <= most_series) add_flows(page, run.flows, unrouted);
   if (changes != nullptr) add_changes(page, *changes);
   return page.text();
 }

@@ -16,6 +16,10 @@ std::string run_junit(const RunResult& run, const Changes* changes = nullptr);
 /// The text exposition format, as the node exporter's textfile collector reads it.
 std::string run_prometheus(const RunResult& run, const Changes* changes = nullptr);
 
+/// False for a run that could not check or was interrupted, and for what a mesh's members had without their
+/// leader.
+bool is_complete(const RunResult& run);
+
 /// "FAIL: 1 error, 2 warnings".
 std::string verdict_line(const RunResult& run);
 /// What ran, when and on how much, and what a reader must know of its coverage. Not yet escaped.

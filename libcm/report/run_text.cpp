@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <unordered_set>
 
 #include "core/text.hpp"
@@ -18,7 +19,7 @@ constexpr std::size_t most_bins = 24;  // Three kinds then fit side by side.
 
 char symbol_of(const MatrixCell& cell) {
   if (cell.flows == 0) return ' ';
-  if (cell.lossiest == nullptr) return '?';
+  if (cell.lossiest == nullptr) return cell.unrouted != nullptr ? '-' : '?';
   const double loss = loss_of(*cell.lossiest).value();
   if (loss == 1) return 'X';
   if (cell.has_corruption) return 'c';
@@ -79,11 +80,14 @@ class MatrixText {
 
   void add_legend() {
     constexpr std::pair<char, const char*> meanings[] = {
-        {'.', ". delivered"}, {'o', "o some loss"}, {'X', "X none arrived"},   {'c', "c corrupt"},
-        {'m', "m low MTU"},   {'?', "? only sent"}, {' ', "blank not listed"}, {'*', "* suspect"}};
+        {'.', ". delivered"}, {'o', "o some loss"},      {'X', "X none arrived"},
+        {'c', "c corrupt"},   {'m', "m low MTU"},        {'-', "- not routed"},
+        {'?', "? only sent"}, {' ', "blank not listed"}, {'*', "* suspect"}};
     std::string legend;
     for (const auto& [symbol, meaning] : meanings) {
-      if (symbols_.contains(symbol)) legend += fmt::format("{}{}", legend.empty() ? "" : "  ", meaning);
+      if (!symbols_.contains(symbol)) continue;
+      if (legend.size() + 2 + std::strlen(meaning) > line_width) text_ += '\n' + std::exchange(legend, "");
+      legend += fmt::format("{}{}", legend.empty() ? "" : "  ", meaning);
     }
     text_ += '\n' + legend + '\n';
     if (matrix_.bin_size() == 1) return;
@@ -104,6 +108,12 @@ class MatrixText {
 
 }  // namespace
 
+bool is_complete(const RunResult& run) {
+  return (run.verdict == Verdict::Pass || run.verdict == Verdict::Fail) && run.role != "member" &&
+         std::none_of(run.findings.begin(), run.findings.end(),
+                      [](const Finding& finding) { return finding.cause == cause::interrupted; });
+}
+
 std::string verdict_line(const RunResult& run) {
   constexpr const char* words[] = {"PASS", "FAIL", "UNSUPPORTED", "COULD NOT CHECK"};
   const std::size_t errors = std::count_if(run.findings.begin(), run.findings.end(), [](const Finding& one) {
@@ -118,7 +128,7 @@ std::string verdict_line(const RunResult& run) {
 
 std::vector<std::string> summary_lines(const RunResult& run) {
   std::string what = run.tool.empty() ? "A run" : run.tool;
-  if (!run.role.empty()) what += ' ' + run.role;
+  if (!run.role.empty() && run.tool != "fabcheck") what += ' ' + run.role;
   if (!run.provider.empty()) what += " on " + run.provider;
   std::unordered_set<std::string_view> hosts;
   for (const Endpoint& endpoint : run.endpoints)
@@ -127,6 +137,8 @@ std::vector<std::string> summary_lines(const RunResult& run) {
   if (hosts.size() != run.endpoints.size()) what += ", " + count_of(run.endpoints.size(), "endpoint");
   if (!run.started.empty()) what += ", started " + run.started;
   if (run.seconds) what += fmt::format(", took {} s", figure(*run.seconds));
+  if (run.role == "member")
+    return {what, "The leader's report is missing. This is only what its members saw."};
   if (!run.coverage) return what == run.tool ? std::vector<std::string>{} : std::vector{what};
 
   const auto [planned, tested, listed] = *run.coverage;

@@ -6,6 +6,7 @@
 #include "fuzz.hpp"
 #include "report/json.hpp"
 #include "report/run_report.hpp"
+#include "report/saved_run.hpp"
 
 namespace cm::fuzz {
 namespace {
@@ -74,7 +75,10 @@ RunResult baseline_for(RunResult run) {
 }  // namespace
 
 void check(std::string_view input) {
-  const auto run = unless_refused([&] { return run_from_json(parse_json(input)); });
+  const auto run = unless_refused([&] {
+    Findings left_out;
+    return sole_run(read_saved_runs(std::string(input), true), left_out).run;
+  });
   if (!run) return;
   // Writing rounds to six decimals, so the text is fixed only from the first rewrite on.
   const auto rewritten = [](const std::string& text) {

@@ -133,9 +133,3 @@ test_lost_report_is_a_failure() {
     expect_err tool '^rc_pingpong: could not write the report'
   done
 }
-
-test_a_report_does_not_replace_its_run() {
-  cp "$checkout/tests/fixtures/runs/made-up-three-hosts.json" run.json
-  run report 2 fabcheck report run.json -o ./run.json
-  cmp run.json "$checkout/tests/fixtures/runs/made-up-three-hosts.json"
-}

@@ -68,20 +68,112 @@ test_no_host_up_replaces_an_old_report() {
   expect_equal "$(grep '^fabcheck_passed' fabric.prom)" 'fabcheck_passed 0'
 }
 
-test_interrupt_stops_the_hosts() {
-  use clush
-  start soak "${bringup[@]}" --hosts 'node[01-04]' --duration 600
-  for node in "${nodes[@]}"; do eventually mesh_runs_on "$node"; done
-  signal soak INT
-  finish soak 130
+# expect_stopped_soak SIGNAL STATUS: the leader reports what it had, and no host goes on.
+expect_stopped_soak() {
+  local node
+  start soak "${bringup[@]}" --hosts 'node[01-04]' --duration 600 --save soak.json --json
+  eventually mesh_has_met_on node01
+  signal soak "$1"
+  finish soak "$2"
+  expect_error soak interrupted 'The run was stopped'
+  expect_causes soak interrupted
+  cmp soak.out soak.json
   for node in "${nodes[@]}"; do eventually mesh_has_ended_on "$node"; done
+}
+
+test_interrupt_gives_a_report_through_clush() {
+  use clush
+  expect_stopped_soak INT 130
+}
+
+test_interrupt_gives_a_report_through_srun() {
+  use srun
+  expect_stopped_soak TERM 143
+}
+
+test_interrupt_before_the_mesh_replaces_an_old_report() {
+  use clush
+  unplug node01
+  echo 'fabcheck_passed 1' >fabric.prom
+  start early "${bringup[@]}" --hosts 'node[01-04]' --probe-timeout 600 -o fabric.prom
+  await node02-sshd 'Accepted publickey'
+  signal early INT
+  finish early 130
+  grep -q '^fabcheck_finding{cause="interrupted"' fabric.prom
 }
 
 test_time_limit_ends_a_mesh() {
   use mpirun
   run late 3 "${bringup[@]}" --hosts 'node[01-04]' --duration 600 --time-limit 3 --json
-  expect_json late '.result == "error"'
+  expect_error late interrupted
+  expect_err late 'time-limit of 3 s'
   for node in "${nodes[@]}"; do eventually mesh_has_ended_on "$node"; done
+}
+
+test_a_mesh_whose_leader_dies_runs_again_without_it() {
+  use clush
+  start soak "${bringup[@]}" --hosts 'node[01-04]' --duration 2 --probe-timeout 3 --wait 3 --json
+  eventually mesh_has_met_on node01
+  # The members learn of it at once. The launcher never does.
+  freeze node01
+  kill_mesh_on node01
+  finish soak 1
+  expect_err soak 'node02 leads'
+  expect_missing soak '["node01"]'
+}
+
+test_a_leader_that_crashes_leaves_what_its_members_saw() {
+  use clush
+  start soak "${bringup[@]}" --hosts 'node[01-04]' --duration 600 --json
+  eventually mesh_has_met_on node01
+  kill_mesh_on node01
+  finish soak 3
+  expect_json soak '.role == "member" and .result == "error" and any(.findings[]; .hosts == ["node01"])'
+  expect_err soak "The leader's report is missing"
+}
+
+test_a_baseline_is_replaced_after_the_comparison() {
+  use clush
+  cp "$checkout/tests/fixtures/runs/made-up-three-hosts.json" last.json
+  run first 0 "${bringup[@]}" --hosts 'node[01-02]' --only ud --baseline last.json --save last.json
+  expect_out first 'endpoint node01 came'
+  jq -e '.endpoints[0].host == "node01" and (has("changes") | not)' last.json
+  cp last.json kept.json
+  run failed 3 "${bringup[@]}" --hosts 127.0.0.1,127.0.0.2 --baseline last.json --save last.json
+  cmp last.json kept.json
+}
+
+test_a_full_disk_loses_nothing() {
+  use clush
+  mkdir small
+  mount -t tmpfs -o size=8k tmpfs small
+  at_exit umount "$scratch/small"
+  echo old >small/run.json
+  head -c 4k /dev/zero >small/filler
+  TMPDIR=$scratch run save 3 "${bringup[@]}" --hosts 'node[01-02]' --only ud --save small/run.json
+  expect_out save '^PASS'
+  expect_err save 'No space left on device'
+  expect_equal "$(<small/run.json)" old
+  run kept 0 fabcheck report "$(sed -n 's/.*The run is kept in \(.*\)\.$/\1/p' save.err)"
+
+  TMPDIR=$scratch/small run work 3 "${bringup[@]}" --hosts 'node[01-02]' --json
+  expect_error work resource_limit "working files in $scratch/small"
+}
+
+test_no_output_goes_over_an_input_or_another_output() {
+  local bringup=("$checkout/scripts/bringup" --fabcheck "$CMKIT_BIN/fabcheck" --hosts @list) options
+  echo 'node[01-02]' >list
+  ln -s list link
+  cp "$checkout/tests/fixtures/runs/made-up-three-hosts.json" old.json
+  for options in '-o list' '--save link' '--save new -o ./new' '--baseline old.json -o old.json' '--save clash.out'; do
+    # shellcheck disable=SC2086
+    run clash 2 "${bringup[@]}" $options
+    expect_err clash 'would be written over'
+  done
+  expect_equal "$(<list)" 'node[01-02]'
+  cmp old.json "$checkout/tests/fixtures/runs/made-up-three-hosts.json"
+  run nowhere 2 "${bringup[@]}" --save absent/run.json
+  expect_err nowhere 'Cannot write "absent/run.json"'
 }
 
 test_wrong_usage_launches_nothing() {

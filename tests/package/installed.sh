@@ -69,3 +69,11 @@ test_installed_tree_can_move() {
   run bringup 0 env PATH=/usr/bin moved/bin/bringup --version
   expect_out bringup '^bringup \(cmkit\) [0-9]'
 }
+
+# Not among the host tests, because a sanitizer cannot run under a limit on its address space.
+test_report_says_when_memory_runs_out() {
+  jq -c '.flows[0] as $flow | .flows = [range(150000) | $flow]' \
+    "$checkout/tests/fixtures/runs/made-up-three-hosts.json" >large.json
+  run report 3 prlimit --as=$((64 << 20)) fabcheck report large.json --json
+  expect_error report resource_limit 'not enough memory'
+}

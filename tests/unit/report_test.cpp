@@ -8,6 +8,7 @@
 #include "report/json.hpp"
 #include "report/matrix.hpp"
 #include "report/run_report.hpp"
+#include "report/saved_run.hpp"
 #include "run/whole_file.hpp"
 
 namespace cm {
@@ -182,6 +183,106 @@ TEST(Changes, AreThoseThatMatter) {
   for (const auto render : {run_text, run_html, run_junit}) EXPECT_HAS(render(now, &changes), expected[2]);
   EXPECT_HAS(run_prometheus(now, &changes), R"(fabcheck_changes{what="loss"} 2)");
   EXPECT_EQ(changes_between(now, now).count(), 0U);
+}
+
+TEST(Reports, ShowUnroutedMulticastAsNoLoss) {
+  const RunResult routed = ring(3);
+  RunResult run = routed;
+  lose(run.flows[2], 100);
+  run.findings = {warning(cause::multicast_not_routed, "Seen.", "")};
+  EXPECT_HAS(run_text(run), ". delivered  - not routed  blank");
+  EXPECT_HAS(run_html(run), "n1 → n2: not routed");
+  EXPECT_HAS(run_junit(run), R"(failures="0" errors="0" skipped="0")");
+  EXPECT_LACKS(run_prometheus(run), R"(flow_loss_ratio{kind="multicast",from="n1")");
+  EXPECT_LACKS(run_prometheus(run), R"(direction="in"} 1)");
+  EXPECT_EQ(change_lines(changes_between(routed, run), 20),
+            std::vector<std::string>{"new warning: multicast_not_routed"});
+
+  blame(run, cause::multicast_blocked, {"n2"});
+  EXPECT_HAS(run_text(run), "X none arrived");
+}
+
+TEST(Reports, KeepAPairsSizesAndClassesApart) {
+  RunResult before = ring(2);
+  before.flows.emplace_back(before.flows[2]).size = 4096;
+  before.flows.emplace_back(before.flows[2]).tos = 104;
+  RunResult run = before;
+  lose(run.flows[6], 100);
+  run.findings = {warning(cause::multicast_not_routed, "Seen.", "")};  // It excuses no pair that passes some.
+  EXPECT_HAS(run_text(run), "X none arrived");
+  EXPECT_HAS(run_html(run), "n1 → n2, size 4096: loss 100%");
+  for (const char* series : {R"(to="n2"} 0)", R"(to="n2",size="4096"} 1)", R"(to="n2",tos="104"} 0)"})
+    EXPECT_HAS(run_prometheus(run), std::string(R"(flow_loss_ratio{kind="multicast",from="n1",)") + series);
+  EXPECT_EQ(change_lines(changes_between(before, run), 20).back(),
+            "multicast from n1 to n2, size 4096: loss was 0%, is 100%");
+}
+
+TEST(Reports, ShowAnOutageWithItsTimes) {
+  RunResult run = ring(2);
+  run.flows[0].outages = {{12, 8}};
+  blame(run, cause::outage, {"n2"});
+  run.findings[0] = Finding(run.findings[0]).with("start_seconds", 12.0).with("length_seconds", 8.0);
+  for (const auto render : {run_text, run_html, run_junit})
+    EXPECT_HAS(render(run, nullptr), "length_seconds: 8");
+  EXPECT_HAS(run_html(run), "outage at 12.000 s for 8.000 s");
+  EXPECT_HAS(run_prometheus(run), R"(fabcheck_finding{cause="outage")");
+}
+
+TEST(Reports, ClearNothingByARunThatWasCutShort) {
+  RunResult before = ring(3);
+  blame(before, cause::loss, {"n3"});
+  RunResult interrupted = ring(2);
+  blame(interrupted, cause::path_mtu, {"n1"});
+  interrupted.findings.push_back(warning(cause::interrupted, "Stopped.", ""));
+  RunResult member = ring(2);
+  member.role = "member";
+  blame(member, cause::peer_lost, {"n1"});
+  for (const RunResult& run : {interrupted, member}) {
+    EXPECT_EQ(changes_between(before, run).count(), 1U) << "only its own finding";
+    EXPECT_EQ(changes_between(run, before).endpoints.size(), 0U);
+    EXPECT_HAS(run_junit(run), R"(name="n2"><skipped)");
+  }
+}
+
+RunResult part_of_mesh(const char* role, const std::string& prefix) {
+  RunResult run = ring(2, prefix);
+  run.role = role;
+  if (run.role != "member") return run;
+  run.coverage.reset();
+  blame(run, cause::peer_lost, {"head"});
+  return run;
+}
+
+RunResult sole_run_of(const std::vector<RunResult>& runs, Findings& left_out) {
+  std::string stream;
+  for (const RunResult& run : runs) stream += to_json_text(run);
+  return sole_run(read_saved_runs(stream, false), left_out).run;
+}
+
+TEST(SavedRuns, OnOneStreamGiveTheLeaders) {
+  for (const char* role : {"leader", ""}) {
+    Findings left_out;
+    const RunResult leader = part_of_mesh(role, "a");
+    const RunResult run =
+        sole_run_of({part_of_mesh("member", "b"), leader, part_of_mesh("member", "c")}, left_out);
+    EXPECT_EQ(to_json_text(run), to_json_text(leader));
+    EXPECT_EQ(left_out, part_of_mesh("member", "b").findings);
+    EXPECT_HAS(run_text(run), "\nfabcheck on cma, 2 hosts\n");
+  }
+}
+
+TEST(SavedRuns, WithNoLeaderAreJoined) {
+  Findings left_out;
+  const RunResult run = sole_run_of({part_of_mesh("member", "a"), part_of_mesh("member", "b")}, left_out);
+  EXPECT_EQ(run.verdict, Verdict::Error);
+  EXPECT_EQ(run.flows.size(), 12U);
+  EXPECT_EQ(run.findings.size(), 1U);
+  EXPECT_HAS(run_text(run), "4 hosts\nThe leader's report is missing.");
+}
+
+TEST(SavedRuns, OfTwoMeshesAreRefused) {
+  Findings left_out;
+  EXPECT_THROW(sole_run_of({part_of_mesh("leader", "a"), part_of_mesh("leader", "b")}, left_out), Failure);
 }
 
 TEST(Reports, KeepHostileNamesAsText) {

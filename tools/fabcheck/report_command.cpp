@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
-#include <filesystem>
-#include <nlohmann/json.hpp>
+#include <csignal>
+#include <cstdlib>
+#include <new>
 
 #include "core/text.hpp"
-#include "report/json.hpp"
 #include "report/run_report.hpp"
+#include "report/saved_run.hpp"
+#include "report/text.hpp"
 #include "run/whole_file.hpp"
 
 namespace tools {
@@ -18,32 +20,48 @@ constexpr std::size_t most_mebibytes = 128;
 struct Format {
   std::string_view name;
   std::string_view extension;
-  std::string (*render)(const cm::RunResult&, const cm::Changes*);
+  std::string (*render)(const cm::SavedRun&, const cm::Changes*);
 };
 
-constexpr Format formats[] = {{"text", ".txt", cm::run_text},
-                              {"html", ".html", cm::run_html},
-                              {"junit", ".xml", cm::run_junit},
-                              {"prometheus", ".prom", cm::run_prometheus}};
-constexpr const Format* text_format = &formats[0];
+template <auto Render>
+std::string render_run(const cm::SavedRun& saved, const cm::Changes* changes) {
+  return Render(saved.run, changes);
+}
 
-struct SavedRun {
-  cm::Json document;  // Has the fields that this release does not know, too.
-  cm::RunResult run;
-};
+constexpr Format text_format{"text", ".txt", render_run<cm::run_text>};
+constexpr Format json_format{"json", "", cm::to_json_text};
+constexpr Format formats[] = {text_format,
+                              {"html", ".html", render_run<cm::run_html>},
+                              {"junit", ".xml", render_run<cm::run_junit>},
+                              {"prometheus", ".prom", render_run<cm::run_prometheus>},
+                              json_format};
 
-SavedRun load(const std::string& path) {
-  const std::string text =
+[[noreturn]] void refuse(std::string message, std::string fix) {
+  cm::fail(cm::error(cm::cause::bad_argument, std::move(message), std::move(fix)));
+}
+
+// A JSON tree allocates as it is destroyed, so unwinding from std::bad_alloc could abort. This ends the
+// program in its place, with a report that was made beforehand.
+void exit_when_memory_runs_out(Console& console) {
+  static Console& output = console;
+  static const cm::RunResult run{
+      .tool = "fabcheck",
+      .findings = {cm::error(cm::cause::resource_limit, "There is not enough memory for a run of this size.",
+                             "Raise the limit (ulimit -v), or leave out --baseline and --json.")}};
+  static const std::string text = cm::findings_text(run.findings, "fabcheck: ");
+  static const std::string document = cm::to_json_text(run);
+  std::set_new_handler([] {
+    output.error_lines(text);
+    if (output.wants_json()) output.document(document);
+    std::_Exit(exit_status::could_not_run);
+  });
+}
+
+cm::SavedRun load(const std::string& path, bool keeps_original, cm::Findings& left_out) {
+  std::string text =
       path == "-" ? cm::read_standard_input(most_mebibytes) : cm::read_whole_file(path, most_mebibytes);
   try {
-    cm::Json document = cm::parse_json(text);
-    cm::RunResult run = cm::run_from_json(document);
-    if (run.verdict == cm::Verdict::Pass && cm::first_error(run.findings) != nullptr) {
-      cm::fail(cm::error(cm::cause::bad_argument,
-                         "Its result is \"pass\", yet it has an error among its findings.",
-                         "Give a document as `--json` wrote it."));
-    }
-    return {std::move(document), std::move(run)};
+    return cm::sole_run(cm::read_saved_runs(std::move(text), keeps_original), left_out);
   } catch (const cm::Failure& failure) {
     cm::Finding finding = failure.finding();
     finding.message = fmt::format("Cannot read a run from {}. {}",
@@ -55,52 +73,64 @@ SavedRun load(const std::string& path) {
 class ReportCommand final : public Subcommand {
  public:
   Command describe() override {
-    return {
-        "report",
-        "Shows a run that was saved with --json.",
-        "  fabcheck report run.json\n"
-        "  fabcheck report run.json --baseline last-week.json -o run.html\n"
-        "  fabcheck report run.json --format junit > junit.xml\n",
-        {{"RUN", "FILE", "The saved run; - is standard input", text(path_), true},
-         {"--format", "NAME", "text, html, junit or prometheus (default: by the output's extension, or text)",
-          [this](const std::string& name) { choose_format(name); }},
-         {"--baseline", "FILE", "An earlier run: also show what changed since", file(baseline_path_)},
-         {"-o,--output", "FILE", "Write the report there, replacing it in one step", file(output_path_)}}};
+    return {"report",
+            "Shows a run that was saved with --json.",
+            "  fabcheck report run.json\n"
+            "  fabcheck report run.json --baseline last-week.json -o run.html\n"
+            "  fabcheck report run.json --format junit > junit.xml\n",
+            {{"RUN", "FILE", "The saved run; - is standard input", text(path_), true},
+             {"--format", "NAME",
+              "text, html, junit, prometheus or json (default: by the output's extension, or text)",
+              [this](const std::string& name) { choose_format(name); }},
+             {"--baseline", "FILE", "An earlier run: also show what changed since", file(baseline_path_)},
+             {"-o,--output", "FILE", "Write the report there, replacing it in one step", file(output_path_)},
+             {"--dry-run", "", "Only check that the files can be read and written", flag(is_dry_run_)}}};
   }
 
   int run(Console& console) override {
     const Format& format = chosen_format();
-    const bool to_file = output_path_ && output_path_ != "-";
-    if (console.wants_json() && !to_file && &format != text_format) {
-      cm::fail(cm::error(cm::cause::bad_argument, "--json and --format cannot both have standard output.",
-                         "Add -o FILE, or leave one out."));
-    }
-    for (const std::string& input : {path_, baseline_path_.value_or(path_)}) {
-      std::error_code absent;
-      if (!to_file || !std::filesystem::equivalent(input, *output_path_, absent)) continue;
-      cm::fail(cm::error(cm::cause::bad_argument,
-                         fmt::format("The report would replace the saved run \"{}\".", input),
-                         "Give -o another file."));
-    }
-    SavedRun saved = load(path_);
-    if (!console.wants_json()) saved.document = nullptr;  // Makes room for the baseline's.
-    std::optional<cm::Changes> changes;
-    if (baseline_path_) changes = cm::changes_between(load(*baseline_path_).run, saved.run);
+    if (output_path_ == "-") output_path_.reset();
+    check_output(format, console.wants_json());
+    exit_when_memory_runs_out(console);
+    std::signal(SIGXFSZ, SIG_IGN);  // Then a write past `ulimit -f` fails, and is reported.
 
-    const std::string report = format.render(saved.run, changes ? &*changes : nullptr);
-    if (to_file) {
-      cm::write_whole_file(*output_path_, report);
+    cm::Findings left_out;
+    const cm::SavedRun saved = load(path_, console.wants_json() || format.name == json_format.name, left_out);
+    std::optional<cm::Changes> changes;
+    if (cm::Findings unused; baseline_path_)
+      changes = cm::changes_between(load(*baseline_path_, false, unused).run, saved.run);
+    if (is_dry_run_) return exit_status::pass;
+    console.error_lines(cm::findings_text(left_out, "fabcheck: not in the leader's report: "));
+
+    const auto render = [&](const Format& as) { return as.render(saved, changes ? &*changes : nullptr); };
+    if (output_path_) {
+      cm::write_whole_file(*output_path_, render(format));
     } else {
-      console.lines(report);
+      console.lines(render(format));
     }
-    if (console.wants_json()) {
-      if (changes) saved.document["changes"] = cm::json_of(*changes);
-      console.document(cm::to_json_text(saved.document));
-    }
+    if (console.wants_json()) console.document(render(json_format));
     return exit_status::of(saved.run.verdict);
   }
 
  private:
+  void check_output(const Format& format, bool wants_json) const {
+    if (wants_json && !output_path_ && format.name != text_format.name) {
+      refuse("--json and --format cannot both have standard output.", "Add -o FILE, or leave one out.");
+    }
+    const std::string output = output_path_.value_or("/dev/stdout");
+    for (const std::string& input : {path_, baseline_path_.value_or(path_)}) {
+      if (!cm::is_same_file(input == "-" ? "/dev/stdin" : input, output)) continue;
+      refuse(fmt::format("The report would be written over the saved run \"{}\".",
+                         input == "-" ? output : input),
+             "Send the report to another file.");
+    }
+    if (!output_path_) return;
+    if (wants_json && (output == "/dev/stdout" || cm::is_same_file(output, "/dev/stdout"))) {
+      refuse("--json and -o cannot both have standard output.", "Give -o another file.");
+    }
+    cm::check_writable(output);
+  }
+
   // An empty name, as from an unset variable, must fail rather than mean "none".
   static Reader file(std::optional<std::string>& target) {
     return [&target](const std::string& path) { target = path; };
@@ -111,21 +141,23 @@ class ReportCommand final : public Subcommand {
       if (format.name == cm::lower_case(name)) format_ = &format;
     }
     if (format_ == nullptr)
-      throw UsageError(fmt::format("\"{}\" is not text, html, junit or prometheus.", name));
+      throw UsageError(fmt::format("\"{}\" is not text, html, junit, prometheus or json.", name));
   }
 
   const Format& chosen_format() const {
     if (format_ != nullptr) return *format_;
     for (const Format& format : formats) {
-      if (output_path_ && output_path_->ends_with(format.extension)) return format;
+      if (output_path_ && !format.extension.empty() && output_path_->ends_with(format.extension))
+        return format;
     }
-    return *text_format;
+    return text_format;
   }
 
   std::string path_;
   std::optional<std::string> baseline_path_;
   std::optional<std::string> output_path_;
   const Format* format_ = nullptr;
+  bool is_dry_run_ = false;
 };
 
 }  // namespace

@@ -1,0 +1,75 @@
+# shellcheck shell=bash disable=SC2154
+# What `fabcheck report` does with a user's files.
+
+copy_run() { cp "$checkout/tests/fixtures/runs/made-up-three-hosts.json" run.json; }
+
+test_no_output_goes_over_an_input() {
+  local command
+  copy_run
+  cp run.json original.json
+  ln -s run.json symbolic
+  ln run.json hard
+  for command in 'run.json -o ./run.json' 'run.json -o symbolic' 'run.json -o hard' '- -o run.json <run.json' \
+    'original.json --baseline run.json -o run.json' 'run.json >>run.json'; do
+    run report 2 sh -c "fabcheck report $command"
+    expect_err report 'would be written over the saved run'
+    cmp run.json original.json
+  done
+}
+
+test_an_output_keeps_its_links_and_mode() {
+  copy_run
+  mkdir site
+  echo old >site/page.html
+  chmod 664 site/page.html
+  ln -s site/page.html latest.html
+  umask 077
+  run report 1 fabcheck report run.json -o latest.html
+  [[ -L latest.html ]] || fail "the link is gone"
+  grep -q '</html>' site/page.html
+  expect_equal "$(stat -c %a site/page.html) $(ls -A site)" '664 page.html'
+}
+
+test_an_output_that_does_not_fit_leaves_the_old_one() {
+  local output
+  copy_run
+  mkdir site
+  echo old >site/page.html
+  ln -s page.html site/link.html
+  for output in site/page.html site/link.html; do
+    run report 2 prlimit --fsize=1000 fabcheck report run.json -o "$output"
+    expect_err report "Cannot write \"$output\": File too large"
+    expect_equal "$(<site/page.html) $(find site -type f)" 'old site/page.html'
+  done
+}
+
+test_dry_run_writes_nothing() {
+  copy_run
+  run report 0 fabcheck report run.json -o new.html --dry-run
+  [[ ! -e new.html ]] || fail "a dry run wrote its output"
+  run report 2 fabcheck report run.json -o absent/new.html --dry-run
+}
+
+test_json_keeps_the_fields_of_a_later_release() {
+  copy_run
+  jq '.later = 1 | .flows[0].later = 2 | .flows[0] += {lost: 50, received: 50}' run.json >later.json
+  run report 1 fabcheck report later.json --baseline run.json --format json
+  expect_json report '.later == 1 and .flows[0].later == 2 and .changes.flows[0].what == "loss"'
+}
+
+test_the_hosts_of_a_mesh_may_share_one_stream() {
+  local mesh=(fabcheck mesh -P ip --hosts '127.0.0.[1-3]' --only ud --wait 3 --json)
+  start member "${mesh[@]}" --self 127.0.0.2
+  start refused "${mesh[@]}" --self 127.0.0.3 --max-loss 5
+  run leader 1 "${mesh[@]}" --self 127.0.0.1
+  finish member 1
+  finish refused nonzero
+  cat refused.out member.out leader.out >all.json
+  run report 1 fabcheck report all.json --json
+  cmp report.out leader.out
+  expect_err report "not in the leader's report: error: parameter_mismatch"
+
+  cat leader.out leader.out >twice.json
+  run report 2 fabcheck report twice.json
+  expect_err report 'It holds 2 runs, which are not those of one mesh'
+}
