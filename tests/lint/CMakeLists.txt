@@ -1,3 +1,11 @@
+include(../support/Scenarios.cmake)
+
+cmkit_add_scenarios(FILES sources.sh LABEL rules)
+
+if(NOT CMKIT_TIDY)
+  return()
+endif()
+
 find_path(CLANG_16_INCLUDE_DIR clang/Frontend/FrontendPluginRegistry.h
   PATHS /usr/lib/llvm-16/include NO_DEFAULT_PATH REQUIRED)
 
