@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_subdirectory(unit)
+add_subdirectory(fabric)
 add_subdirectory(subnet)
 add_subdirectory(double)
 add_subdirectory(providers)

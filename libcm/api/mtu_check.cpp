@@ -10,6 +10,7 @@
 #include "mesh/mesh.hpp"
 #include "provider/providers.hpp"
 #include "run/host_file.hpp"
+#include "traffic/probe.hpp"
 
 namespace cm {
 namespace {
@@ -43,7 +44,9 @@ std::error_code check_mtu(EventLoop& loop, const MtuOptions& options, MtuResult&
               .leader = outcome.leader,
               .findings = std::move(outcome.run.findings)};
     for (const Flow& flow : outcome.run.flows) {
-      if (flow.path_mtu) result.paths.push_back({flow.from, flow.to, *flow.path_mtu});
+      // The flow of full-size probes repeats the figure.
+      if (flow.path_mtu && flow.size == probe_size)
+        result.paths.push_back({flow.from, flow.to, *flow.path_mtu});
     }
   } catch (const std::exception& thrown) {
     result.findings = {finding_of(thrown)};

@@ -5,4 +5,5 @@ target_sources(cm_internal PRIVATE
   interfaces.cpp
   inventory.cpp
   machine_limits.cpp
+  name_lookups.cpp
 )

@@ -4,6 +4,7 @@
 #include <array>
 #include <deque>
 #include <map>
+#include <optional>
 #include <queue>
 
 namespace cm {
@@ -67,20 +68,26 @@ void add_pair(Suspect& suspect, std::uint32_t from, std::uint32_t to) {
 
 class Inquiry {
  public:
-  Inquiry(const PairSet& affected, const PairSet& tested, Reach reach)
-      : affected_(affected),
-        tested_(tested),
+  explicit Inquiry(const Showing& showing)
+      : affected_(showing.affected),
+        tested_(showing.tested),
         left_(affected_),
-        reach_(reach),
-        all_affected_(affected.size()),
-        all_tested_(tested.size()) {}
+        reach_(showing.reach),
+        all_affected_(showing.affected.size()),
+        all_tested_(showing.tested.size()) {
+    if (!showing.retested.empty()) examined_.emplace(showing.retested | showing.affected);
+  }
 
   std::vector<Suspect> run(std::span<const Part> parts) {
     // If all is broken nothing stands out, and a part is no better an answer than its complement.
     if (all_affected_ < all_tested_) {
-      for (const Part& part : parts) consider(part);
+      const std::uint64_t all_examined = examined_ ? examined_->by_sender.size() : 0;
+      for (const Part& part : parts) {
+        if (!consider(part, tested_, all_tested_) && examined_) consider(part, *examined_, all_examined);
+      }
       pick();
       drop_redundant_picks();
+      drop_scattered_picks();
     }
     pick_hub(parts);
     std::vector<Suspect> suspects = picked_parts();
@@ -90,38 +97,43 @@ class Inquiry {
   }
 
  private:
-  void consider(const Part& part) {
+  // False if no side of the part stands out among the pairs of `compared`.
+  bool consider(const Part& part, const Table& compared, std::uint64_t all_compared) {
     IndexSet inside;
     for (const std::uint32_t member : part.members) inside.add(member);
     const std::array<Cut, 3> cuts{
         {{&part, Side::Inward, inside}, {&part, Side::Outward, inside}, {&part, Side::Within, inside}}};
     std::uint64_t other_affected = all_affected_;
-    std::uint64_t other_tested = all_tested_;
+    std::uint64_t other_tested = all_compared;
     for (const Cut& cut : cuts) {
       other_affected -= cut.count(affected_);
-      other_tested -= cut.count(tested_);
+      other_tested -= cut.count(compared);
     }
+    const std::size_t before = candidates_.size();
     for (const Cut& cut : cuts) {
-      if (stands_out(cut, share(other_affected, other_tested))) candidates_.push_back(cut);
+      if (stands_out(cut, compared, share(other_affected, other_tested))) candidates_.push_back(cut);
     }
+    return candidates_.size() > before;
   }
 
-  bool stands_out(const Cut& cut, double share_elsewhere) const {
+  bool stands_out(const Cut& cut, const Table& compared, double share_elsewhere) const {
     const std::uint64_t count = cut.count(affected_);
     // One pair cannot tell which of its ends is at fault.
     if (count < (cut.side == Side::Within ? 3U : 2U)) return false;
-    const double rate = share(count, cut.count(tested_));
+    const double rate = share(count, cut.count(compared));
     const std::vector<std::uint32_t>& members = cut.part->members;
     const double least = members.size() == 1 ? 0.2 : 0.6;
     const bool by_contrast = reach_ == Reach::Some && rate >= least && rate >= 4 * share_elsewhere;
-    if (rate < nearly_all && !by_contrast) return false;
+    // Where loss is all around, some ports have it on every path by chance.
+    const bool whole = rate >= nearly_all && (reach_ == Reach::Every || share_elsewhere <= 0.5);
+    if (!whole && !by_contrast) return false;
     // A part is not to blame for what only a few of its members have.
     const auto with = [&](const Table& table) {
       return std::count_if(members.begin(), members.end(),
                            [&](std::uint32_t member) { return !cut.peers(table, member).empty(); });
     };
     const std::int64_t involved = with(affected_);
-    return 4 * involved >= 3 * with(tested_) && (members.size() == 1 || involved > 1);
+    return 4 * involved >= 3 * with(compared) && (members.size() == 1 || involved > 1);
   }
 
   // Greedily, the cut that explains the most; of equals, the smallest part.
@@ -179,6 +191,18 @@ class Inquiry {
       });
       pick = needed ? pick + 1 : picks_.erase(pick);
     }
+  }
+
+  // Faults on most of the ports at once are one fault between them.
+  void drop_scattered_picks() {
+    IndexSet accused;
+    for (const Cut* cut : picks_) accused |= cut->inside;
+    const bool one_part = std::all_of(picks_.begin(), picks_.end(),
+                                      [&](const Cut* cut) { return cut->part == picks_.front()->part; });
+    if (one_part || accused.size() <= most_pair_suspects || 2 * accused.size() <= left_.by_sender.endpoints())
+      return;
+    picks_.clear();
+    left_ = affected_;
   }
 
   std::vector<Suspect> picked_parts() const {
@@ -251,6 +275,7 @@ class Inquiry {
 
   const Table affected_;
   const Table tested_;
+  std::optional<Table> examined_;  ///< The retested pairs, and the affected.
   Table left_;
   const Reach reach_;
   const std::uint64_t all_affected_;
@@ -259,12 +284,77 @@ class Inquiry {
   std::vector<const Cut*> picks_;
 };
 
+// Whether the symptom is on the paths between nearly all of the groups, and seldom within one.
+bool lies_between(const Showing& showing, const Division& division) {
+  const PairSet compared = showing.retested.empty() ? showing.tested : showing.retested | showing.affected;
+  const PairSet crossing = compared.between(division.groups);
+  const PairSet affected = showing.affected & crossing;
+  const double rate = share(affected.size(), crossing.size());
+  const std::uint64_t within = compared.size() - crossing.size();
+  if (rate < (showing.reach == Reach::Every ? nearly_all : 0.5) || within == 0 ||
+      share(showing.affected.size() - affected.size(), within) > rate * 0.6)
+    return false;
+  std::uint64_t pairs_of_groups = 0;
+  std::uint64_t clean = 0;
+  for (const IndexSet& senders : division.groups) {
+    IndexSet tried;
+    IndexSet hit;
+    senders.for_each([&](std::uint32_t from) {
+      tried |= showing.tested.from(from);
+      hit |= affected.from(from);
+    });
+    tried -= senders;
+    for (const IndexSet& receivers : division.groups) {
+      if (tried.count_in(receivers) == 0) continue;
+      ++pairs_of_groups;
+      clean += hit.count_in(receivers) == 0 ? 1 : 0;
+    }
+  }
+  return share(clean, pairs_of_groups) <= 1 - nearly_all;
+}
+
 }  // namespace
 
-std::vector<Suspect> blame(const PairSet& affected, const PairSet& tested, std::span<const Part> parts,
-                           Reach reach) {
-  if (affected.empty()) return {};
-  return Inquiry(affected, tested, reach).run(parts);
+PairSet Suspect::pairs_of(const PairSet& all) const {
+  if (scope == Scope::Fabric) return all;
+  if (scope == Scope::Between) return all.between(division->groups);
+  IndexSet inside;
+  for (const std::uint32_t member : endpoints) inside.add(member);
+  if (scope == Scope::Pairs && (inward || endpoints.size() > 2)) return all.among(inside);
+  PairSet pairs = within ? all.among(inside) : PairSet(all.endpoints());
+  if (scope == Scope::Pairs) {
+    pairs.add(endpoints[0], endpoints[1]);
+    return std::move(pairs) & all;
+  }
+  for (std::uint32_t from = 0; from < all.endpoints(); ++from) {
+    IndexSet row = all.from(from);
+    if (inside.has(from) ? outward : inward)
+      pairs.from(from) |= inside.has(from) ? row -= inside : row &= inside;
+  }
+  return pairs;
+}
+
+std::vector<Suspect> blame(Showing showing, std::span<const Part> parts,
+                           std::span<const Division> divisions) {
+  std::vector<Suspect> suspects;
+  for (const Division& division : divisions) {
+    if (showing.affected.empty() || !lies_between(showing, division)) continue;
+    const PairSet crossing = showing.tested.between(division.groups);
+    Suspect& suspect = suspects.emplace_back(Suspect{.scope = Suspect::Scope::Between,
+                                                     .name = division.name,
+                                                     .inward = true,
+                                                     .outward = true,
+                                                     .tested = crossing.size(),
+                                                     .division = &division});
+    (showing.affected & crossing).for_each([&](std::uint32_t from, std::uint32_t to) {
+      add_pair(suspect, from, to);
+    });
+    for (PairSet* pairs : {&showing.affected, &showing.tested, &showing.retested})
+      *pairs = std::move(*pairs) - crossing;
+  }
+  if (showing.affected.empty()) return suspects;
+  for (Suspect& suspect : Inquiry(showing).run(parts)) suspects.push_back(std::move(suspect));
+  return suspects;
 }
 
 std::vector<Part> islands_of(const PairSet& working) {

@@ -79,6 +79,21 @@ std::uint64_t PairSet::size() const {
   return count;
 }
 
+std::uint32_t PairSet::widest_row() const {
+  std::uint64_t most = 0;
+  for (const IndexSet& row : rows_) most = std::max(most, row.size());
+  return static_cast<std::uint32_t>(most);
+}
+
+PairSet PairSet::between(std::span<const IndexSet> groups) const {
+  IndexSet all;
+  for (const IndexSet& group : groups) all |= group;
+  PairSet crossing = among(all);
+  for (const IndexSet& group : groups)
+    group.for_each([&](std::uint32_t from) { crossing.rows_[from] -= group; });
+  return crossing;
+}
+
 PairSet PairSet::reversed() const {
   PairSet other(endpoints());
   for_each([&](std::uint32_t from, std::uint32_t to) { other.add(to, from); });

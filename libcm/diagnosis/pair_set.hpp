@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace cm {
@@ -56,10 +57,15 @@ class PairSet {
   std::uint64_t size() const;
   bool empty() const { return size() == 0; }
 
+  /// The most pairs that one endpoint sends in.
+  std::uint32_t widest_row() const;
+
   /// Each pair the other way round.
   PairSet reversed() const;
   /// The pairs whose two ends are both among `endpoints`.
   PairSet among(const IndexSet& endpoints) const;
+  /// The pairs whose ends are in two different ones of `groups`, which must not overlap.
+  PairSet between(std::span<const IndexSet> groups) const;
 
   // Both sets must have the same number of endpoints.
   friend PairSet operator|(PairSet first, const PairSet& second);

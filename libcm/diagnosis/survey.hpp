@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 
 #include "core/result.hpp"
 #include "diagnosis/pair_set.hpp"
@@ -9,7 +10,7 @@
 namespace cm {
 
 enum class Carrier : std::uint8_t {
-  Udp,  ///< The control.
+  Udp,  ///< The reference: it tells a fault of RDMA from a fault of the whole path.
   Datagram,
   Multicast,
   Connection,
@@ -21,42 +22,50 @@ struct Trial {
   std::uint8_t tos = 0;
   bool sizes = false;  ///< How large a datagram arrives, not how many do.
   bool full = false;   ///< The probes fill a packet. A marginal link may lose only long frames.
+
+  /// Whether its receivers count probes. In the others, the sender judges the pair.
+  bool counts_probes() const { return !sizes && carrier != Carrier::Connection; }
   auto operator<=>(const Trial&) const = default;
 };
 
 /// As "unicast" or "multicast with TOS 104".
 std::string name_of(const Trial& trial);
 
-/// The kinds of loss come first. Each was seen in more than one pass, but for damage and for loss during a
-/// soak.
+/// The order is that of the wire, so new ones go at the end.
 enum class Symptom : std::uint8_t {
   Blocked,  ///< Nothing ever arrived.
   Stopped,  ///< Something did, then nothing.
-  Lossy,
-  Uneven,  ///< Some QPs lose far more than others.
+  Lossy,    ///< More loss than is allowed, in several passes or during a soak.
+  Uneven,   ///< Some QPs lose far more than others.
   Duplicated,
   Reordered,
   Corrupt,
   Short,    ///< The path carries less than both ends allow.
   Skipped,  ///< One end could not take part.
   Overrun,  ///< The receiver's own queue kept filling up, so loss on the way cannot be told.
+  Missed,   ///< Some loss, but too little on this pair alone to call it lossy.
+  Outage,   ///< Nothing arrived for a while.
 };
-inline constexpr std::size_t symptom_count = 10;
+inline constexpr std::size_t symptom_count = 12;
 
 /// The counts of one pair in one trial. A large mesh has them for only some pairs.
 struct Detail {
   Flow flow;
   std::uint32_t bad_qps = 0;
   std::uint32_t qps = 0;
-  std::string failure;  ///< Why a connection failed.
+  std::string failure;  ///< Why a connection failed, in words
+  std::string cause;    ///< and by name.
 };
 
 struct TrialResult {
-  explicit TrialResult(std::uint32_t endpoints) : tested(endpoints) { symptoms.fill(tested); }
+  explicit TrialResult(std::uint32_t endpoints) : tested(endpoints), retested(endpoints) {
+    symptoms.fill(tested);
+  }
   PairSet& operator[](Symptom symptom) { return symptoms[static_cast<std::size_t>(symptom)]; }
   const PairSet& operator[](Symptom symptom) const { return symptoms[static_cast<std::size_t>(symptom)]; }
 
   PairSet tested;
+  PairSet retested;  ///< These got many more probes than the rest, to settle a doubt.
   std::array<PairSet, symptom_count> symptoms;
   std::map<std::pair<std::uint32_t, std::uint32_t>, Detail> details;  ///< By sender and receiver.
 };
@@ -67,6 +76,8 @@ struct SurveyedEndpoint {
   bool present = true;  ///< False stands in for an endpoint of a host that never came.
   std::uint32_t unicast_qps = 0;
   std::uint32_t multicast_qps = 0;
+  std::uint32_t prefix_length = 0;  ///< Of its address; 0 if that is not known.
+  std::uint32_t mtu = 0;            ///< The largest datagram that it sends.
 };
 
 struct Survey {
@@ -76,6 +87,10 @@ struct Survey {
   bool compares_mtus = true;
   bool rails_are_apart = true;  ///< Only endpoints of one rail talk to each other.
   std::optional<std::uint32_t> expected_mtu;
+  std::uint32_t multicast_size = 0;             ///< Of the probes of full-size multicast.
+  double max_loss = 0;                          ///< A share, from 0 to 1.
+  bool needs_routed_multicast = false;          ///< The user asked for multicast by name.
+  std::chrono::system_clock::time_point began;  ///< Outages are timed from here.
 
   const TrialResult* find(const Trial& trial) const {
     const auto found = trials.find(trial);

@@ -42,6 +42,7 @@ void merge_alike(std::vector<Suspect>& suspects) {
 
 Suspects::Suspects(const Survey& survey) : survey_(survey) {
   std::map<std::string, std::vector<std::uint32_t>> groups;
+  std::map<std::string, std::map<std::string, IndexSet>> by_label;
   for (std::uint32_t index = 0; index < survey.endpoints.size(); ++index) {
     const SurveyedEndpoint& surveyed = survey.endpoints[index];
     if (!surveyed.present) continue;
@@ -49,8 +50,14 @@ Suspects::Suspects(const Survey& survey) : survey_(survey) {
     parts_.push_back({endpoint.name, {index}});
     groups["every port of " + endpoint.host].push_back(index);
     groups[fmt::format("rail {}", surveyed.rail + 1)].push_back(index);
-    for (const auto& [key, value] : endpoint.labels)
+    for (const auto& [key, value] : endpoint.labels) {
       groups[fmt::format("the hosts with {}={}", key, value)].push_back(index);
+      by_label[key][value].add(index);
+    }
+  }
+  for (auto& [key, by_value] : by_label) {
+    Division& division = divisions_.emplace_back(Division{key});
+    for (auto& [value, members] : by_value) division.groups.push_back(std::move(members));
   }
   const std::size_t present = parts_.size();
   for (auto& [name, members] : groups) {
@@ -62,9 +69,9 @@ void Suspects::add_islands(const PairSet& working) {
   for (Part& island : islands_of(working)) parts_.push_back(std::move(island));
 }
 
-void Suspects::accuse(const PairSet& affected, const PairSet& tested, Reach reach, const Wording& wording,
-                      Findings& findings) const {
-  std::vector<Suspect> suspects = blame(affected & tested, tested, parts_, reach);
+void Suspects::accuse(Showing showing, const Wording& wording, Findings& findings) const {
+  const Reach reach = showing.reach;
+  std::vector<Suspect> suspects = blame(std::move(showing), parts_, divisions_);
   merge_alike(suspects);
   for (const Suspect& suspect : suspects) {
     Draft finding = wording(suspect, place_of(suspect))
@@ -72,13 +79,42 @@ void Suspects::accuse(const PairSet& affected, const PairSet& tested, Reach reac
                         .with("pairs_tested", suspect.tested)
                         .on(hosts_of(survey_, suspect.endpoints));
     // The symptom is certain either way. What may be open is the place.
-    const bool partial = reach == Reach::Every && suspect.affected < suspect.tested;
-    if (suspect.scope != Suspect::Scope::Part || partial) finding.confidence = Confidence::Likely;
+    if (!is_proven(suspect, suspects, reach)) finding.confidence = Confidence::Likely;
     findings.push_back(std::move(finding));
   }
 }
 
+// A host is proven only where no switch, and no bad luck, would look the same.
+bool Suspects::is_proven(const Suspect& suspect, std::span<const Suspect> all, Reach reach) const {
+  constexpr std::uint64_t too_many_for_chance = 24;
+  if (suspect.scope != Suspect::Scope::Part || hosts_of(survey_, suspect.endpoints).size() != 1) return false;
+  const bool only_suspect = all.size() == 1;
+  if (suspect.affected < suspect.tested &&
+      !(reach == Reach::Some && only_suspect && suspect.affected >= too_many_for_chance))
+    return false;
+  const std::uint32_t first = suspect.endpoints.front();
+  // Alone on its leaf, it cannot be told from the leaf's uplinks.
+  for (const Division& division : divisions_) {
+    const auto is_alone_in = [&](const IndexSet& group) {
+      return group.has(first) && hosts_of(survey_, group.list()).size() == 1;
+    };
+    // A label that differs on every host, as a serial number does, names no switch.
+    const auto is_shared = [&](const IndexSet& group) { return hosts_of(survey_, group.list()).size() > 1; };
+    if (std::ranges::any_of(division.groups, is_alone_in) && std::ranges::any_of(division.groups, is_shared))
+      return false;
+  }
+  // Neighbours in the list that fail alike may well share a switch, and scattered pairs point at the fabric.
+  return std::ranges::none_of(all, [&](const Suspect& other) {
+    if (other.scope != Suspect::Scope::Part) return reach == Reach::Some;
+    return &other != &suspect && std::ranges::any_of(other.endpoints, [&](std::uint32_t index) {
+      return index + 1 == first || index == first + 1;
+    });
+  });
+}
+
 std::string Suspects::place_of(const Suspect& suspect) const {
+  if (suspect.scope == Suspect::Scope::Between)
+    return fmt::format("between hosts that differ in their {} label", suspect.name);
   if (suspect.scope == Suspect::Scope::Fabric) {
     return suspect.affected == suspect.tested
                ? "between all hosts"

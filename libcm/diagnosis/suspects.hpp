@@ -18,14 +18,15 @@ class Suspects {
   /// Lets endpoints that reach only each other be blamed together, with or without a label.
   void add_islands(const PairSet& working);
   /// A finding for each suspect; many that failed alike share one.
-  void accuse(const PairSet& affected, const PairSet& tested, Reach reach, const Wording& wording,
-              Findings& findings) const;
+  void accuse(Showing showing, const Wording& wording, Findings& findings) const;
 
  private:
   std::string place_of(const Suspect& suspect) const;
+  bool is_proven(const Suspect& suspect, std::span<const Suspect> all, Reach reach) const;
 
   const Survey& survey_;
   std::vector<Part> parts_;
+  std::vector<Division> divisions_;
 };
 
 /// Whether most of the suspect's examples satisfy `holds(from, to)`.

@@ -1,68 +1,22 @@
 // The check of a whole fabric. Every host of a list runs it; one of them leads and gets the result.
 #pragma once
 
-#include <set>
-
-#include "core/host_list.hpp"
-#include "core/result.hpp"
+#include "mesh/options.hpp"
 #include "node/event_loop.hpp"
 
 namespace cm {
-
-enum class Check { Ud, Rc, Multicast, Mtu, Pkey };
-
-struct Pairing {
-  enum class Mode { Rail, All, Sample };
-  Mode mode = Mode::Rail;
-  std::uint32_t sample = 0;  ///< Partners for each endpoint, on its own rail.
-};
-
-inline constexpr std::uint32_t most_endpoints = 16384;
-inline constexpr std::uint32_t most_flows = 256;
-
-struct MeshOptions {
-  std::vector<Host> hosts;
-  std::string self;    ///< Empty: the host that has this host's name, or one of its addresses.
-  std::string leader;  ///< Empty: the first.
-  std::uint16_t port = 7176;
-  std::string run_id;
-
-  std::string provider = "cma";
-  std::set<Check> only;  ///< Empty: all that the provider can do.
-  PkeyChoice pkey;
-  std::optional<std::uint32_t> expected_mtu;
-  std::optional<Address> group;
-  std::set<std::uint8_t> classes;  ///< Class 0 is always tested.
-  std::uint32_t flows = 16;
-  Pairing pairing;
-  std::optional<Duration> duration;
-  double max_loss = 0;
-
-  /// For all hosts to arrive; zero is no limit. Unset: 60 s for the first, then 15 s after the latest.
-  std::optional<Duration> wait;
-  Duration timeout = 5s;
-
-  bool wants(Check check) const;
-};
-
-/// The group that an endpoint with this address joins.
-Address group_for(const MeshOptions& options, const std::optional<Address>& source);
 
 struct MeshOutcome {
   enum class Part {
     Leader,
     Member,  ///< `run` has the leader's verdict, and no flows or findings.
-    Alone,   ///< It did not get to the end with the leader; `run` says why.
+    Alone,   ///< It did not get to the end with the leader; `run` says why, and has the flows that it saw
+             ///< itself.
   };
   Part part;
   RunResult run;
   std::string leader;
 };
-
-using MeshProgress = std::function<void(const std::string& line)>;
-
-/// Throws `bad_argument` if the options cannot work on any host.
-void check_mesh_options(const MeshOptions& options);
 
 /// Throws `Failure` only before it has met anyone: for a list that lacks this host, or a port that is in use.
 MeshOutcome run_mesh(EventLoop& loop, const MeshOptions& options, const MeshProgress& progress);

@@ -23,10 +23,22 @@ constexpr Duration middle_of(std::size_t bucket) {
 }  // namespace
 
 void Histogram::add(Duration sample) {
-  if (buckets_.empty()) buckets_.resize(bucket_of(longest_nanoseconds) + 1);
-  ++buckets_[bucket_of(std::clamp<std::int64_t>(sample.count(), 0, longest_nanoseconds))];
+  const std::size_t bucket = bucket_of(std::clamp<std::int64_t>(sample.count(), 0, longest_nanoseconds));
+  // One below the span wraps round, and so is outside too.
+  if (bucket - first_bucket_ >= buckets_.size()) widen_to(bucket);
+  ++buckets_[bucket - first_bucket_];
   ++samples_;
   largest_ = std::max(largest_, sample);
+}
+
+void Histogram::widen_to(std::size_t bucket) {
+  if (buckets_.empty()) first_bucket_ = bucket;
+  if (bucket < first_bucket_) {
+    buckets_.insert(buckets_.begin(), first_bucket_ - bucket, 0);
+    first_bucket_ = bucket;
+  } else {
+    buckets_.resize(bucket - first_bucket_ + 1);
+  }
 }
 
 Duration Histogram::percentile(double share) const {
@@ -34,7 +46,7 @@ Duration Histogram::percentile(double share) const {
   if (rank >= samples_) return largest_;
   std::size_t bucket = 0;
   for (std::uint64_t seen = buckets_[0]; seen < std::max<std::uint64_t>(rank, 1);) seen += buckets_[++bucket];
-  return std::min(middle_of(bucket), largest_);
+  return std::min(middle_of(first_bucket_ + bucket), largest_);
 }
 
 std::optional<RoundTrips> Histogram::round_trips() const {

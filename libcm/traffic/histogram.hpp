@@ -18,7 +18,11 @@ class Histogram {
   std::optional<RoundTrips> round_trips() const;
 
  private:
-  std::vector<std::uint64_t> buckets_;  ///< Allocated by the first sample.
+  void widen_to(std::size_t bucket);
+
+  // Only the span that has samples, since a mesh keeps a histogram for each of thousands of peers.
+  std::vector<std::uint64_t> buckets_;
+  std::size_t first_bucket_ = 0;
   std::uint64_t samples_ = 0;
   Duration largest_{};
 };

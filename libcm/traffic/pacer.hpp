@@ -27,6 +27,11 @@ class Pacer {
     return (time_of((bursts - 1) * burst_) <= now ? bursts : bursts - 1) * burst_;
   }
 
+  /// Moves the rest of the schedule, if `message` is more than `most` overdue.
+  void limit_lag(std::uint64_t message, TimePoint now, Duration most) {
+    start_ += std::max(now - time_of(message) - most, Duration::zero());
+  }
+
   /// How many messages a run of `length` has.
   std::uint64_t total_in(Duration length) const {
     return static_cast<std::uint64_t>(std::max(std::llround(to_seconds(length) * rate_), 1LL));

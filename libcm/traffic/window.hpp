@@ -19,6 +19,11 @@ class SequenceWindow {
     Late,  ///< Older than the gaps that are kept: perhaps a duplicate, so not counted as received.
   };
 
+  struct Gap {
+    std::uint64_t first;
+    std::uint64_t end;
+  };
+
   Arrival add(std::uint64_t sequence);
   /// `count` messages that follow the highest so far.
   void advance(std::uint64_t count) {
@@ -29,15 +34,13 @@ class SequenceWindow {
   /// One past the highest sequence number seen.
   std::uint64_t next() const { return next_; }
   std::uint64_t distinct() const { return distinct_; }
+  /// What is missing before `next`, in order.
+  const std::vector<Gap>& gaps() const { return gaps_; }
   std::uint64_t duplicated() const { return duplicated_; }
   /// The late ones too.
   std::uint64_t reordered() const { return reordered_; }
 
  private:
-  struct Gap {
-    std::uint64_t first;
-    std::uint64_t end;
-  };
   Arrival fill(std::uint64_t sequence);
 
   std::uint64_t next_ = 0;

@@ -1,6 +1,6 @@
 // The mesh's control messages.
 #include "fuzz.hpp"
-#include "mesh/protocol.hpp"
+#include "mesh/control/messages.hpp"
 
 void cm::fuzz::check(std::string_view input) {
   const std::optional<control::Message> message = control::decode(input);

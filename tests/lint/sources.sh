@@ -99,7 +99,7 @@ test_plan_knows_only_the_messages_of_the_mesh() {
 provider_names_compared() {
   local name='("(cma|scm|ip)"(sv?)?|\budp_provider\b)'
   lines_with "[=!]=\s*$name|$name\s*[=!]=|provider\w*(\(\))?\.(compare|starts_with|ends_with)\(" libcm include tools |
-    grep -Ev '^libcm/provider/providers\.cpp:|^tools/udaddy/main\.cpp:.*port_space|^libcm/mesh/' || true
+    grep -Ev '^libcm/provider/providers\.cpp:|^tools/udaddy/main\.cpp:.*port_space' || true
 }
 
 test_only_the_table_of_providers_compares_their_names() {

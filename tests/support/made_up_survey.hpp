@@ -3,8 +3,8 @@
 
 #include <fmt/core.h>
 
-#include "mesh/layout.hpp"
-#include "mesh/result.hpp"
+#include "mesh/plan/layout.hpp"
+#include "mesh/plan/result.hpp"
 
 namespace cm {
 
@@ -24,7 +24,7 @@ struct MadeUpFabric {
       options.hosts.push_back(
           {.name = fmt::format("h{}", host), .labels = {{"leaf", std::to_string(host / hosts_a_leaf)}}});
       for (std::uint32_t rail = 0; rail < rails; ++rail) {
-        opened[host].cards.emplace_back();
+        opened[host].contacts.emplace_back();
         opened[host].endpoints.push_back(
             {.device = fmt::format("dev{}", rail), .transport = "RoCE", .pkey = Pkey{}, .active_mtu = 4096});
       }
@@ -45,7 +45,9 @@ struct MadeUpFabric {
     });
   }
 
-  RunResult result() const { return result_of(survey, planned, options); }
+  RunResult result() const {
+    return result_of(survey, planned, steps_for(options, Carrier::Datagram), options);
+  }
 
   MeshOptions options;
   Survey survey;

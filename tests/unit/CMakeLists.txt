@@ -9,7 +9,7 @@ add_executable(unit_tests
   host_list_test.cpp
   inline_size_test.cpp
   json_test.cpp
-  ledger_test.cpp
+  pair_record_test.cpp
   machine_recovery_test.cpp
   machine_test.cpp
   queue_layout_test.cpp

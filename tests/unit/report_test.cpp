@@ -221,7 +221,7 @@ TEST(Reports, ShowAnOutageWithItsTimes) {
   RunResult run = ring(2);
   run.flows[0].outages = {{12, 8}};
   blame(run, cause::outage, {"n2"});
-  run.findings[0] = Finding(run.findings[0]).with("start_seconds", 12.0).with("length_seconds", 8.0);
+  run.findings[0] = Draft{run.findings[0]}.with("start_seconds", 12.0).with("length_seconds", 8.0);
   for (const auto render : {run_text, run_html, run_junit})
     EXPECT_HAS(render(run, nullptr), "length_seconds: 8");
   EXPECT_HAS(run_html(run), "outage at 12.000 s for 8.000 s");

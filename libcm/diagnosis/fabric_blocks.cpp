@@ -1,0 +1,234 @@
+// The rules for traffic that does not get through at all: on a path, or of one kind or size.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/address.hpp"
+#include "core/cause.hpp"
+#include "core/mtu.hpp"
+#include "diagnosis/inquest.hpp"
+
+namespace cm {
+namespace {
+
+bool passes(const TrialResult* result, std::uint32_t from, std::uint32_t to) {
+  return result != nullptr && result->tested.has(from, to) && !(*result)[Symptom::Blocked].has(from, to);
+}
+
+bool udp_passes(const Inquest& inquest, const Suspect& suspect) {
+  return mostly(suspect, [&](std::uint32_t from, std::uint32_t to) { return passes(inquest.udp, from, to); });
+}
+
+std::uint32_t mtu_of(const Inquest& inquest, std::uint32_t endpoint) {
+  return inquest.survey.endpoints[endpoint].endpoint.active_mtu.value_or(0);
+}
+
+void find_blocked_class(Inquest& inquest, const Trial& trial, const TrialResult& result) {
+  const char* what = trial.carrier == Carrier::Multicast    ? "multicast"
+                     : trial.carrier == Carrier::Connection ? "RC connection"
+                                                            : "datagram";
+  inquest.accuse_of_blocking(
+      result[Symptom::Blocked], result.tested, [&](const Suspect&, const std::string& place) {
+        return error(cause::traffic_class_blocked,
+                     fmt::format("No {} with TOS {} (DSCP {}) gets through {}, though class 0 does.", what,
+                                 trial.tos, trial.tos >> 2, place),
+                     "Check the QoS maps, queues and ACLs of the switch port for that DSCP.")
+            .with("tos", trial.tos);
+      });
+}
+
+// The endpoints of each IP subnet. InfiniBand's multicast does not depend on them.
+std::vector<IndexSet> subnets_of(const Survey& survey) {
+  // A first release does not say its prefix, which is likely the same as the others'.
+  std::uint32_t usual = 0;
+  for (const SurveyedEndpoint& surveyed : survey.endpoints) usual = std::max(usual, surveyed.prefix_length);
+  std::vector<Address> firsts;
+  std::vector<IndexSet> subnets;
+  for (std::uint32_t index = 0; index < survey.endpoints.size(); ++index) {
+    const SurveyedEndpoint& surveyed = survey.endpoints[index];
+    const std::optional<Address> address = Address::parse(surveyed.endpoint.address);
+    if (!address || usual == 0 || surveyed.endpoint.transport == name_of(Transport::InfiniBand)) continue;
+    const std::uint32_t length = std::min(surveyed.prefix_length > 0 ? surveyed.prefix_length : usual,
+                                          address->family() == Address::Family::Ipv4 ? 32U : 128U);
+    const auto at = static_cast<std::size_t>(
+        std::find_if(firsts.begin(), firsts.end(),
+                     [&](const Address& first) { return first.shares_prefix(*address, length); }) -
+        firsts.begin());
+    if (at == firsts.size()) {
+      firsts.push_back(*address);
+      subnets.emplace_back();
+    }
+    subnets[at].add(index);
+  }
+  return subnets;
+}
+
+// Returns the pairs that it accounts for.
+PairSet find_unrouted_multicast(Inquest& inquest, const PairSet& blocked, const PairSet& tested) {
+  const std::vector<IndexSet> subnets = subnets_of(inquest.survey);
+  const PairSet crossing = tested.between(subnets);
+  if (crossing.empty() || !(crossing - blocked).empty()) return PairSet(inquest.size);
+  Finding finding =
+      warning(cause::multicast_not_routed,
+              fmt::format("No multicast passes between the {} subnets, so it was tested only within each.",
+                          subnets.size()),
+              advice_for(cause::multicast_not_routed))
+          .with("subnets", subnets.size())
+          .with("pairs_affected", crossing.size())
+          .with("pairs_tested", tested.size());
+  if (inquest.survey.needs_routed_multicast) finding.severity = Severity::Error;
+  inquest.findings.push_back(std::move(finding));
+  return crossing;
+}
+
+void find_multicast_faults(Inquest& inquest, const TrialResult& result) {
+  const PairSet& blocked = result[Symptom::Blocked];
+  PairSet tested =
+      inquest.unicast != nullptr ? result.tested - (*inquest.unicast)[Symptom::Stopped] : result.tested;
+  if (!blocked.empty()) tested = tested - find_unrouted_multicast(inquest, blocked, tested);
+  inquest.accuse_of_blocking(blocked & tested, tested, [&](const Suspect&, const std::string& place) {
+    return error(
+        cause::multicast_blocked, fmt::format("No multicast gets through {}, though unicast does.", place),
+        "Check IGMP snooping, its querier, and multicast filters on the switch port; between subnets, "
+        "multicast routing. On InfiniBand, run `fabcheck subnet --group`.");
+  });
+  inquest.accuse(
+      result[Symptom::Stopped], tested - blocked, Reach::Every,
+      [&](const Suspect&, const std::string& place) {
+        return error(
+            cause::multicast_expired,
+            fmt::format("Multicast got through {} at first, then stopped, while unicast went on.", place),
+            "The switch forgot the membership: give the VLAN an IGMP querier, and check that its queries and "
+            "the host's reports pass.");
+      });
+}
+
+void find_short_multicast(Inquest& inquest, const TrialResult& result) {
+  const std::uint32_t size = inquest.survey.multicast_size;
+  inquest.accuse_of_blocking(
+      result[Symptom::Blocked], result.tested, [&](const Suspect&, const std::string& place) {
+        return error(
+                   cause::path_mtu,
+                   fmt::format("Multicast of {} bytes does not get through {}, though small multicast does.",
+                               size, place),
+                   "Raise the MTU of the switch port and its VLAN, and look for a filter or storm control "
+                   "that "
+                   "treats long multicast frames differently.")
+            .with("multicast_size", size);
+      });
+}
+
+// Whether a connection's own cause says more than that the peer was not heard from.
+bool is_telling(const std::string& name) {
+  static constexpr std::string_view silences[] = {cause::peer_unreachable, cause::peer_lost,  cause::no_route,
+                                                  cause::no_listener,      cause::no_traffic, cause::loss};
+  return !cause_named(name).name.empty() && std::ranges::count(silences, name) == 0;
+}
+
+void find_failed_connections(Inquest& inquest, const TrialResult& result) {
+  // The connection manager refuses a path whose MTU one end cannot use.
+  PairSet failed(inquest.size);
+  result[Symptom::Blocked].for_each([&](std::uint32_t from, std::uint32_t to) {
+    if (!inquest.survey.compares_mtus || mtu_of(inquest, from) == mtu_of(inquest, to)) failed.add(from, to);
+  });
+  inquest.accuse_of_blocking(failed, result.tested, [&](const Suspect& suspect, const std::string& place) {
+    const bool others_pass = inquest.unicast != nullptr || udp_passes(inquest, suspect);
+    Draft finding =
+        error(others_pass ? cause::rdma_blocked : cause::peer_unreachable,
+              fmt::format("RC connections fail {}{}.", place,
+                          inquest.unicast != nullptr ? ", though datagrams pass"
+                          : others_pass              ? ", though plain UDP passes"
+                                                     : ""),
+              "Look for a filter on RC or the connection manager's packets (on iWARP, on TCP), and run "
+              "rc_pingpong between two of the hosts.");
+    const std::vector<const Detail*> details = details_of(suspect, result);
+    if (details.empty()) return finding;
+    if (is_telling(details.front()->cause)) {
+      finding.cause = details.front()->cause;
+      finding.fix = advice_for(finding.cause);
+    }
+    return std::move(finding).with("failure", details.front()->failure);
+  });
+}
+
+void find_short_paths(Inquest& inquest, const Trial& trial, const TrialResult& result) {
+  inquest.accuse_of_blocking(
+      result[Symptom::Short], result.tested, [&](const Suspect& suspect, const std::string& place) {
+        const auto [from, to] = suspect.examples.front();
+        const std::uint32_t allowed = std::min(mtu_of(inquest, from), mtu_of(inquest, to));
+        // A pair that is shorter than the rest has a second fault, at its other end.
+        std::optional<std::uint32_t> largest;
+        for (const Detail* detail : details_of(suspect, result)) {
+          if (detail->flow.path_mtu) largest = std::max(largest, detail->flow.path_mtu);
+        }
+        const bool roce = inquest.survey.endpoints[to].endpoint.transport == "RoCE";
+        Draft finding =
+            error(
+                cause::path_mtu,
+                fmt::format(
+                    "{} do not get through {}, though {}.",
+                    largest ? fmt::format("Datagrams over {} bytes", *largest) : "The largest datagrams",
+                    place,
+                    trial.carrier == Carrier::Udp ? "the interfaces allow more"
+                                                  : fmt::format("the ports allow {}", allowed)),
+                fmt::format("Raise the MTU of the switch port, and of any link or VLAN on the way, to {}.",
+                            roce ? fmt::format("at least {}", allowed + roce_overhead) : "that of the hosts"))
+                .with("active_mtu", allowed);
+        return largest ? std::move(finding).with("largest_delivered", *largest) : std::move(finding);
+      });
+}
+
+}  // namespace
+
+void find_cuts(Inquest& inquest) {
+  if (inquest.unicast == nullptr) return;
+  const PairSet blocked = (*inquest.unicast)[Symptom::Blocked] & inquest.unicast->tested;
+  if (blocked.empty()) return;
+  inquest.suspects.add_islands(inquest.unicast->tested - blocked);
+  inquest.accuse_of_blocking(
+      blocked, inquest.unicast->tested, [&](const Suspect& suspect, const std::string& place) {
+        const bool udp = udp_passes(inquest, suspect);
+        const bool reverse_passes = mostly(
+            suspect, [&](std::uint32_t from, std::uint32_t to) { return passes(inquest.unicast, to, from); });
+        const char* filter =
+            "Look for an ACL or firewall rule on UDP port 4791, on the hosts and their switch ports. On "
+            "InfiniBand, run `fabcheck subnet --peer`.";
+        const char* path =
+            "Check the netmasks and routes (`fabcheck doctor PEER`), the cable, and the switch port's VLAN "
+            "and "
+            "ACLs.";
+        const bool one_direction = suspect.inward != suspect.outward;
+        Draft finding =
+            reverse_passes || (one_direction && udp)
+                ? error(cause::one_way,
+                        fmt::format("No datagram gets through {}, though {} {}.", place,
+                                    reverse_passes ? "the other direction" : "plain UDP",
+                                    reverse_passes && udp ? "works, and so does plain UDP" : "works"),
+                        udp ? filter : path)
+            : udp ? error(cause::rdma_blocked,
+                          fmt::format("No RDMA datagram gets through {}, though plain UDP does.", place),
+                          filter)
+                  : error(cause::peer_unreachable,
+                          fmt::format("Nothing gets through {}{}.", place,
+                                      inquest.udp != nullptr ? ", not even plain UDP" : ""),
+                          path);
+        return inquest.udp != nullptr ? std::move(finding).with("plain_udp_passes", udp) : std::move(finding);
+      });
+  inquest.explained = std::move(inquest.explained) | blocked;
+}
+
+void find_blocked_trials(Inquest& inquest) {
+  for (const auto& [trial, result] : inquest.survey.trials) {
+    if (trial.sizes) {
+      find_short_paths(inquest, trial, result);
+    } else if (trial.tos != 0) {
+      find_blocked_class(inquest, trial, result);
+    } else if (trial.carrier == Carrier::Multicast) {
+      trial.full ? find_short_multicast(inquest, result) : find_multicast_faults(inquest, result);
+    } else if (trial.carrier == Carrier::Connection) {
+      find_failed_connections(inquest, result);
+    }
+  }
+}
+
+}  // namespace cm

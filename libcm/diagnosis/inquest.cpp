@@ -1,0 +1,108 @@
+// From symptoms to causes. A symptom that a lower layer accounts for is not a finding of its own: a pair that
+// passes no datagram says nothing about multicast, classes or sizes.
+#include "diagnosis/inquest.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "diagnosis/settings.hpp"
+
+namespace cm {
+namespace {
+
+// The rows of `tested` in which `affected` has at least that share of `compared`.
+PairSet rows_with(const PairSet& affected, const PairSet& compared, double share, const PairSet& tested) {
+  PairSet rows(tested.endpoints());
+  for (std::uint32_t from = 0; from < tested.endpoints(); ++from) {
+    const auto count = static_cast<double>(affected.from(from).size());
+    if (count > 1 && count >= share * static_cast<double>(compared.from(from).size()))
+      rows.from(from) = tested.from(from);
+  }
+  return rows;
+}
+
+PairSet rows_and_columns_with(const PairSet& affected, const PairSet& compared, double share,
+                              const PairSet& tested) {
+  if (affected.empty()) return affected;
+  return rows_with(affected, compared, share, tested) |
+         rows_with(affected.reversed(), compared.reversed(), share, tested.reversed()).reversed();
+}
+
+}  // namespace
+
+Inquest::Inquest(const Survey& surveyed)
+    : survey(surveyed),
+      size(static_cast<std::uint32_t>(surveyed.endpoints.size())),
+      suspects(surveyed),
+      explained(size),
+      retested_(size) {
+  for (const auto& [trial, result] : survey.trials) {
+    if (counts(trial)) retested_ = std::move(retested_) | result.retested;
+  }
+}
+
+void Inquest::accuse(const PairSet& affected, const PairSet& tested, Reach reach,
+                     const Suspects::Wording& wording) {
+  if (affected.empty()) return;
+  const PairSet open = tested - explained;
+  suspects.accuse({affected & open, open, reach == Reach::Some ? retested_ & open : PairSet(size), reach},
+                  wording, findings);
+}
+
+void Inquest::accuse_of_blocking(const PairSet& affected, const PairSet& tested,
+                                 const Suspects::Wording& wording) {
+  if (affected.empty()) return;
+  if (!unlucky_) {
+    const PairSet losing = in_any_trial(Symptom::Uneven) | in_any_trial(Symptom::Lossy);
+    unlucky_ = shadow_of(losing) | losing;
+  }
+  const PairSet whole = rows_and_columns_with(affected, tested, 0.9, tested);
+  accuse(affected - (*unlucky_ - whole), tested, Reach::Every, wording);
+}
+
+PairSet Inquest::in_any_trial(Symptom symptom) const {
+  PairSet pairs(size);
+  for (const auto& [trial, result] : survey.trials) {
+    if (counts(trial)) pairs = std::move(pairs) | (result[symptom] & result.tested);
+  }
+  return pairs;
+}
+
+PairSet Inquest::delivering() const {
+  PairSet pairs(size);
+  for (const auto& [trial, result] : survey.trials) {
+    if (counts(trial)) pairs = std::move(pairs) | (result.tested - result[Symptom::Blocked]);
+  }
+  return pairs;
+}
+
+PairSet Inquest::shadow_of(const PairSet& symptom) const {
+  if (symptom.empty()) return symptom;
+  const PairSet& compared = unicast != nullptr && !unicast->retested.empty() ? unicast->retested : retested_;
+  return rows_and_columns_with(symptom, compared, 0.25, delivering() | in_any_trial(Symptom::Blocked));
+}
+
+std::string name_of(const Trial& trial) {
+  constexpr const char* names[] = {"plain UDP", "unicast", "multicast", "RC"};
+  if (trial.sizes) return "MTU probes";
+  if (trial.full) return trial.carrier == Carrier::Multicast ? "full-size multicast" : "full-size datagrams";
+  return names[static_cast<int>(trial.carrier)] +
+         (trial.tos != 0 ? fmt::format(" with TOS {}", trial.tos) : "");
+}
+
+Findings diagnose_fabric(const Survey& survey) {
+  Inquest inquest(survey);
+  Findings& findings = inquest.findings;
+  findings = merge_host_findings(survey.host_findings);
+  for (const Findings& more :
+       {survey.compares_mtus ? compare_mtus(survey) : Findings(), compare_pkeys(survey, inquest.explained)})
+    findings.insert(findings.end(), more.begin(), more.end());
+  for (const auto rule : {find_cuts, find_blocked_trials, find_outages, find_loss, find_disorder})
+    rule(inquest);
+  std::stable_partition(findings.begin(), findings.end(),
+                        [](const Finding& finding) { return finding.severity == Severity::Error; });
+  return std::move(findings);
+}
+
+}  // namespace cm

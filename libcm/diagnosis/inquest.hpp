@@ -1,0 +1,45 @@
+// The state that the rules of a fabric's diagnosis share. Each rule turns one kind of symptom into findings.
+#pragma once
+
+#include "diagnosis/suspects.hpp"
+
+namespace cm {
+
+class Inquest {
+ public:
+  explicit Inquest(const Survey& surveyed);
+
+  /// Adds a finding for each suspect. Pairs that are `explained` are left out.
+  void accuse(const PairSet& affected, const PairSet& tested, Reach reach, const Suspects::Wording& wording);
+  /// For a symptom that hits every pair it touches. Leaves out the pairs that met a lossy path by bad luck.
+  void accuse_of_blocking(const PairSet& affected, const PairSet& tested, const Suspects::Wording& wording);
+
+  /// Plain UDP is a firewall's business, and counts only where the device has no datagrams of its own.
+  bool counts(const Trial& trial) const { return trial.carrier != Carrier::Udp || unicast == nullptr; }
+  PairSet in_any_trial(Symptom symptom) const;
+  /// The pairs over which some datagrams came, so that their quality is known.
+  PairSet delivering() const;
+  /// All pairs from and to the endpoints that show `symptom` on a good part of the paths that were retested.
+  PairSet shadow_of(const PairSet& symptom) const;
+
+  const Survey& survey;
+  const std::uint32_t size;
+  const TrialResult* const unicast = survey.find({Carrier::Datagram});
+  const TrialResult* const udp = survey.find({Carrier::Udp});
+  Suspects suspects;
+  PairSet explained;  ///< A lower layer accounts for these pairs.
+  Findings findings;
+
+ private:
+  PairSet retested_;
+  std::optional<PairSet> unlucky_;
+};
+
+// The rules, in the order of the layers.
+void find_cuts(Inquest& inquest);
+void find_blocked_trials(Inquest& inquest);
+void find_outages(Inquest& inquest);
+void find_loss(Inquest& inquest);
+void find_disorder(Inquest& inquest);
+
+}  // namespace cm

@@ -1,0 +1,124 @@
+#include "mesh/leader.hpp"
+
+#include "core/exhaustion.hpp"
+#include "mesh/control/meeting.hpp"
+#include "mesh/member/member.hpp"
+#include "mesh/plan/plan.hpp"
+#include "mesh/plan/result.hpp"
+
+namespace cm {
+namespace {
+
+constexpr Duration pulse_time = 1s;
+
+std::vector<bool> present_in(const Attendance& attendance, std::uint32_t self) {
+  std::vector<bool> present;
+  for (const auto& member : attendance.members)
+    present.push_back(member != nullptr || present.size() == self);
+  return present;
+}
+
+class Leader {
+ public:
+  Leader(EventLoop& loop, const MeshOptions& options, Directory& directory, Attendance attendance)
+      : loop_(loop),
+        options_(options),
+        self_(directory.self()),
+        plan_(options, self_, present_in(attendance, self_)),
+        members_(std::move(attendance.members)),
+        absences_(std::move(attendance.findings)),
+        own_part_(loop, options, directory, attendance.token, [] { return false; }) {
+    beat();
+  }
+
+  RunResult run(const MeshProgress& progress) {
+    std::optional<Finding> stop;
+    try {
+      while (const std::optional<MeshPlan::Round> round = plan_.next(Clock::now())) {
+        if (!round->progress.empty()) progress(round->progress);
+        put(*round);
+      }
+    } catch (const std::exception& thrown) {
+      stop = finding_of(thrown);
+    }
+    Survey survey = plan_.survey();
+    survey.began = own_part_.began();
+    survey.host_findings.insert(survey.host_findings.begin(), absences_.begin(), absences_.end());
+    RunResult run = result_of(survey, plan_.planned(), plan_.steps(), options_, stop);
+    conclude(run.verdict);
+    return run;
+  }
+
+ private:
+  void put(const MeshPlan::Round& round) {
+    const Connection::Frame frame =
+        round.same_for_all ? Connection::frame_of(round.request_for(self_)) : nullptr;
+    for (std::uint32_t host = 0; host < members_.size(); ++host) {
+      if (members_[host]) members_[host]->send(frame ? frame : Connection::frame_of(round.request_for(host)));
+    }
+    std::optional<control::Message> own = own_part_.answer(round.request_for(self_));
+    deadline_ = Clock::now() + round.limit;
+    for (std::uint32_t host = 0; host < members_.size(); ++host) {
+      if (members_[host]) take_answer(host);
+    }
+    if (loop_.interrupted()) fail(was_interrupted());
+    if (own) plan_.take(self_, std::move(*own));
+    if (!own || !plan_.is_there(self_))
+      fail(error(cause::system_error, "The leader refused its own request.",
+                 "Report this as a fault in cmkit."));
+  }
+
+  void take_answer(std::uint32_t host) {
+    Connection& member = *members_[host];
+    loop_.run_until([&] { return member.has_news() || last_beat_ >= deadline_; });
+    if (loop_.interrupted()) return;
+    if (std::optional<control::Message> answer = member.take()) {
+      plan_.take(host, std::move(*answer));
+    } else {
+      plan_.lose(host, member.is_broken() ? member.problem() : "did not finish a round in time");
+    }
+    if (!plan_.is_there(host)) members_[host].reset();
+  }
+
+  // A beat that comes late shows that this process stood still, which must not count against the members.
+  void beat() {
+    const TimePoint now = Clock::now();
+    if (const Duration gap = now - std::exchange(last_beat_, now); gap > 3 * pulse_time) {
+      deadline_ += gap;
+      plan_.note_own_pause(gap);
+    }
+    pulse_.start(now + pulse_time, [this] { beat(); });
+  }
+
+  void conclude(Verdict verdict) {
+    const Connection::Frame frame = Connection::frame_of(control::Conclusion{verdict});
+    for (const auto& member : members_) {
+      if (member) member->send(frame);
+    }
+    // Closing first, with a heartbeat unread, would reset the connection and might lose the verdict.
+    const TimePoint deadline = Clock::now() + 2s;
+    for (const auto& member : members_) {
+      if (member) loop_.run_until([&] { return member->is_broken(); }, deadline);
+    }
+  }
+
+  EventLoop& loop_;
+  const MeshOptions& options_;
+  const std::uint32_t self_;
+  MeshPlan plan_;
+  std::vector<std::unique_ptr<Connection>> members_;
+  const Findings absences_;
+  Member own_part_;
+  Timer pulse_{loop_};
+  TimePoint last_beat_ = Clock::now();
+  TimePoint deadline_;
+};
+
+}  // namespace
+
+RunResult lead(EventLoop& loop, const MeshOptions& options, Directory& directory,
+               const MeshProgress& progress) {
+  return Leader(loop, options, directory, gather_members(loop, options, directory, progress)).run(progress);
+}
+
+}  // namespace cm

@@ -1,0 +1,86 @@
+// One endpoint of this host: the nodes on its port, and what went wrong in opening them.
+#pragma once
+
+#include <deque>
+
+#include "mesh/control/directory.hpp"
+#include "mesh/control/messages.hpp"
+#include "node/node.hpp"
+#include "provider/providers.hpp"
+
+namespace cm {
+
+/// A port to test, and the address to use on it. At least one of the two is known.
+struct Site {
+  std::optional<Address> address;
+  std::string device;
+  std::optional<std::uint8_t> port;
+};
+
+/// This host's rails, in order. Throws if it has none.
+std::vector<Site> find_sites(const MeshOptions& options, Directory& directory);
+
+/// Each provider is made when it is first needed, so that a host with no device can still say so.
+class Providers {
+ public:
+  explicit Providers(EventLoop& loop) : loop_(loop) {}
+  Provider& operator[](const std::string& name);
+
+ private:
+  EventLoop& loop_;
+  std::map<std::string, std::unique_ptr<Provider>> made_;
+};
+
+class LocalPort {
+ public:
+  /// Examines the host and, if it is sound, starts its nodes. `sharers` is the number of ports on it.
+  LocalPort(EventLoop& loop, Providers& providers, const MeshOptions& options, Site site,
+            std::uint32_t sharers);
+
+  bool is_settled() const;
+  /// The node that takes a carrier's datagrams, or null.
+  Node* inbox(Carrier carrier) const { return nodes_of(carrier).inbox; }
+  /// The nodes that send them, each with a QP of its own and so perhaps a path of its own.
+  const std::vector<Node*>& outlets(Carrier carrier) const { return nodes_of(carrier).outlets; }
+  /// For a node of one RC pair.
+  NodeConfig config_for(Role role) const;
+  Provider& provider() const { return providers_[options_.provider]; }
+
+  /// Call once it is settled: leaves out the nodes that failed, and finds out why they did.
+  void take_stock();
+  /// False once it has a fault of its own, since its pairs would only show that again.
+  bool is_sound() const;
+  control::Carriers carriers() const;
+  control::Contact contact() const;
+  Endpoint endpoint() const;
+  Findings findings() const;
+  void add_finding(Finding finding) { add_once(findings_, std::move(finding)); }
+
+ private:
+  struct Nodes {
+    Node* inbox = nullptr;
+    std::vector<Node*> outlets;
+  };
+
+  const Nodes& nodes_of(Carrier carrier) const { return by_carrier_[static_cast<std::size_t>(carrier)]; }
+  void open(Carrier carrier, const std::string& provider, const NodeConfig& inbox, NodeConfig outlet,
+            std::uint32_t outlets);
+  void open_nodes();
+  void note_failure(Carrier carrier, const Node& node);
+
+  EventLoop& loop_;
+  Providers& providers_;
+  const MeshOptions& options_;
+  const ProviderAbilities abilities_ = abilities_of(options_.provider);
+  const Site site_;
+  const std::uint32_t sharers_;
+  std::deque<Node> nodes_;
+  std::array<Nodes, 4> by_carrier_;
+  PathFacts facts_;
+  std::uint32_t prefix_length_ = 0;
+  std::uint32_t multicast_mtu_ = 0;
+  Findings findings_;
+  bool broken_ = false;
+};
+
+}  // namespace cm

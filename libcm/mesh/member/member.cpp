@@ -1,0 +1,205 @@
+#include "mesh/member/member.hpp"
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "mesh/plan/result.hpp"
+
+namespace cm {
+namespace {
+
+// Even when all has arrived: duplicates and echoes may follow.
+constexpr Duration least_grace = 40ms;
+constexpr Duration longest_grace = 10s;
+constexpr Duration longest_lookup = 40s;
+
+}  // namespace
+
+Member::Member(EventLoop& loop, const MeshOptions& options, Directory& directory, std::uint32_t token,
+               std::function<bool()> abandoned)
+    : loop_(loop),
+      options_(options),
+      directory_(directory),
+      token_(token),
+      abandoned_(std::move(abandoned)) {}
+
+std::optional<control::Message> Member::answer(const control::Message& request) {
+  using namespace control;
+  if (std::holds_alternative<Open>(request) && !opened_) return opened_.emplace(open());
+  if (const auto* roster = std::get_if<Roster>(&request); roster != nullptr && take_roster(*roster))
+    return Done{};
+  if (!peers_) return std::nullopt;
+  if (const auto* pass = std::get_if<Pass>(&request)) return run_pass(*pass);
+  if (const auto* terms = std::get_if<Collect>(&request)) return collect(*terms);
+  if (const auto* terms = std::get_if<Summarize>(&request)) return summarize(*terms);
+  return std::nullopt;
+}
+
+control::Opened Member::open() {
+  try {
+    const std::vector<Site> sites = find_sites(options_, directory_);
+    for (const Site& site : sites)
+      rails_.emplace_back().port.emplace(loop_, providers_, options_, site,
+                                         static_cast<std::uint32_t>(sites.size()));
+  } catch (const Failure& failure) {
+    findings_.push_back(failure.finding());
+  }
+  control::Opened opened;
+  for (Rail& rail : rails_) {
+    loop_.run_until([&] { return rail.port->is_settled(); });
+    rail.port->take_stock();
+    if (options_.wants(Check::Rc)) rail.connector.emplace(loop_, *rail.port, token_);
+    control::Contact& contact = opened.contacts.emplace_back(rail.port->contact());
+    contact.carriers = carriers_of(rail);
+    contact.rc_port = rail.connector ? rail.connector->listening_port() : 0;
+    opened.endpoints.push_back(rail.port->endpoint());
+  }
+  opened.findings = findings();
+  return opened;
+}
+
+bool Member::take_roster(const control::Roster& roster) {
+  if (!opened_ || peers_ || roster.contacts.size() > most_endpoints) return false;
+  const bool over_infiniband = std::all_of(rails_.begin(), rails_.end(), [](const Rail& rail) {
+    return !rail.port->is_sound() || !rail.port->contact().gid.empty();
+  });
+  const std::vector<std::uint32_t> positions =
+      peers_.emplace(directory_, roster.contacts, over_infiniband).own_positions();
+  if (positions.size() < rails_.size()) {
+    peers_.reset();
+    return false;
+  }
+  began_ = Clock::now();
+  began_on_wall_ = std::chrono::system_clock::now();
+  for (const control::Contact& contact : roster.contacts) {
+    if (const auto address = Address::parse(contact.address);
+        contact.host < directory_.size() && contact.carriers.bits != 0)
+      directory_.look_up(contact.host, address);
+  }
+  directory_.await_lookups(loop_, longest_lookup);
+  for (std::size_t at = 0; at < rails_.size(); ++at) {
+    Rail& rail = rails_[at];
+    rail.position = positions[at];
+    for (const Carrier carrier : {Carrier::Udp, Carrier::Datagram, Carrier::Multicast}) {
+      if (rail.port->inbox(carrier) != nullptr)
+        rail.probers.try_emplace(carrier, loop_, *rail.port, carrier, *peers_, rail.position, token_);
+    }
+    if (rail.connector) rail.connector->take_calls_from(*peers_);
+  }
+  return true;
+}
+
+std::optional<control::Message> Member::run_pass(const control::Pass& pass) {
+  const bool allowed = pass.shares.size() == rails_.size() && pass.count <= control::most_probes_a_pair &&
+                       pass.count % 2 == 0 && pass.rate > 0 &&
+                       pass.rate <= control::highest_rate(control::own_level) &&
+                       (pass.trial.tos == 0 || options_.classes.contains(pass.trial.tos));
+  if (!allowed) return std::nullopt;
+  unsummarized_.insert(pass.trial);
+  pass_began_ = to_seconds(Clock::now() - began_);
+  for (std::size_t at = 0; at < rails_.size(); ++at) {
+    Rail& rail = rails_[at];
+    rail.current = carriers_of(rail).has(pass.trial.carrier) ? &task_for(rail, pass.trial) : nullptr;
+    if (rail.current == nullptr) continue;
+    std::vector<std::uint32_t> to = IndexSet::from_ranges(pass.shares[at].to, peers_->size()).list();
+    std::rotate(to.begin(), std::upper_bound(to.begin(), to.end(), rail.position), to.end());
+    rail.current->begin(pass, std::move(to),
+                        IndexSet::from_ranges(pass.shares[at].from, peers_->size()).list());
+  }
+  while (!loop_.interrupted() && !abandoned_()) {
+    TimePoint next = never;
+    for (Rail& rail : rails_) {
+      if (rail.current != nullptr) next = std::min(next, rail.current->advance(Clock::now()));
+    }
+    if (next == never) break;
+    loop_.run_until(abandoned_, next);
+  }
+  control::Done done;
+  for (std::uint32_t at = 0; at < rails_.size(); ++at) {
+    if (rails_[at].current == nullptr) {
+      if (!pass.shares[at].to.empty()) done.shortfalls.push_back({at, pass.shares[at].to, 0});
+      continue;
+    }
+    for (const auto& [sent, peers] : rails_[at].current->shortfalls())
+      done.shortfalls.push_back({at, peers.ranges(), sent});
+  }
+  return done;
+}
+
+TrialTask& Member::task_for(Rail& rail, const Trial& trial) {
+  std::unique_ptr<TrialTask>& task = rail.tasks[trial];
+  if (task) return *task;
+  task = trial.carrier == Carrier::Connection ? make_connection_task(*rail.connector)
+         : trial.sizes                        ? make_size_task(rail.probers.at(trial.carrier))
+                                              : make_delivery_task(rail.probers.at(trial.carrier));
+  return *task;
+}
+
+control::Collected Member::collect(const control::Collect& terms) {
+  for (std::uint32_t at = 0; at < rails_.size(); ++at)
+    rails_[at].ending =
+        TrialTask::Ending::of(terms, at, peers_->size(), pass_began_, to_seconds(Clock::now() - began_));
+  const auto is_complete = [&] {
+    return std::none_of(rails_.begin(), rails_.end(), [](const Rail& rail) {
+      return rail.current != nullptr && rail.current->awaits_more(rail.ending);
+    });
+  };
+  loop_.run_for(least_grace);
+  loop_.run_until(is_complete, Clock::now() + std::min<Duration>(terms.grace_ms * 1ms, longest_grace));
+  control::Collected collected;
+  for (Rail& rail : rails_) {
+    control::PassResult& result = collected.results.emplace_back();
+    if (TrialTask* task = std::exchange(rail.current, nullptr)) result = task->end(rail.ending);
+    result.carriers = carriers_of(rail);
+  }
+  return collected;
+}
+
+control::Summary Member::summarize(const control::Summarize& terms) {
+  control::Summary summary{.findings = findings()};
+  for (std::uint32_t at = 0; at < rails_.size(); ++at) {
+    for (const auto& [trial, task] : rails_[at].tasks) {
+      if (terms.only_news && !unsummarized_.contains(trial)) continue;
+      ReportWriter writer(terms, rails_[at].position, peers_->size());
+      task->summarize(writer);
+      control::TrialReport& report = summary.reports.emplace_back(std::move(writer).finish());
+      report.rail = at;
+      report.trial = trial;
+    }
+  }
+  unsummarized_.clear();
+  return summary;
+}
+
+RunResult Member::own_result() {
+  if (!opened_ || !peers_) return {};
+  return own_result_of(options_, directory_.self(), *opened_, {peers_->contacts()},
+                       summarize({.reach = peers_->size()}));
+}
+
+control::Carriers Member::carriers_of(const Rail& rail) const {
+  control::Carriers carriers = rail.port->carriers();
+  if (rail.connector && rail.connector->listening_port() != 0 && rail.port->is_sound())
+    carriers.add(Carrier::Connection);
+  return carriers;
+}
+
+Findings Member::findings() const {
+  Findings findings = findings_;
+  for (const Rail& rail : rails_) {
+    for (Finding& finding : rail.port->findings()) add_once(findings, std::move(finding));
+  }
+  if (peers_ && !peers_->refused_hosts().empty()) {
+    std::vector<std::string> names;
+    for (const std::uint32_t host : peers_->refused_hosts()) names.push_back(directory_[host].name);
+    findings.push_back(
+        error(cause::untested,
+              fmt::format(
+                  "Nothing was sent to {}: the address given for it is not one that this host's list allows.",
+                  list_of(names)),
+              "See that the name resolves alike on all hosts, or list its addresses with rails=."));
+  }
+  return findings;
+}
+
+}  // namespace cm

@@ -1,0 +1,61 @@
+// A host's own part in a mesh: it does what the leader asks, within bounds of its own. The leader has one
+// too.
+#pragma once
+
+#include "mesh/member/connector.hpp"
+#include "mesh/member/port_prober.hpp"
+#include "mesh/member/trial_task.hpp"
+
+namespace cm {
+
+class Member {
+ public:
+  /// `abandoned` says that nobody waits for the answer any more.
+  Member(EventLoop& loop, const MeshOptions& options, Directory& directory, std::uint32_t token,
+         std::function<bool()> abandoned);
+
+  /// Runs the loop until it has the answer. Nothing for a message that is no request, or is out of turn.
+  std::optional<control::Message> answer(const control::Message& request);
+  /// When the roster came.
+  std::chrono::system_clock::time_point began() const { return began_on_wall_; }
+  /// The flows that it has seen itself.
+  RunResult own_result();
+
+ private:
+  // In the order that they depend on each other.
+  struct Rail {
+    std::optional<LocalPort> port;
+    std::optional<Connector> connector;
+    std::map<Carrier, PortProber> probers;
+    std::map<Trial, std::unique_ptr<TrialTask>> tasks;
+    TrialTask* current = nullptr;
+    TrialTask::Ending ending;
+    std::uint32_t position = 0;
+  };
+
+  control::Opened open();
+  bool take_roster(const control::Roster& roster);
+  std::optional<control::Message> run_pass(const control::Pass& pass);
+  control::Collected collect(const control::Collect& terms);
+  control::Summary summarize(const control::Summarize& terms);
+  TrialTask& task_for(Rail& rail, const Trial& trial);
+  control::Carriers carriers_of(const Rail& rail) const;
+  Findings findings() const;
+
+  EventLoop& loop_;
+  const MeshOptions& options_;
+  Directory& directory_;
+  const std::uint32_t token_;
+  std::function<bool()> abandoned_;
+  Providers providers_{loop_};
+  std::optional<PeerBook> peers_;
+  std::deque<Rail> rails_;
+  Findings findings_;
+  std::optional<control::Opened> opened_;
+  std::set<Trial> unsummarized_;
+  TimePoint began_;
+  std::chrono::system_clock::time_point began_on_wall_;
+  double pass_began_ = 0;  ///< In seconds since the roster came.
+};
+
+}  // namespace cm

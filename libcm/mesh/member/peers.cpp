@@ -1,0 +1,55 @@
+#include "mesh/member/peers.hpp"
+
+namespace cm {
+
+PeerBook::PeerBook(Directory& directory, std::vector<control::Contact> contacts, bool over_infiniband)
+    : directory_(directory), contacts_(std::move(contacts)), over_infiniband_(over_infiniband) {}
+
+std::vector<std::uint32_t> PeerBook::own_positions() const {
+  std::vector<std::uint32_t> positions;
+  for (std::uint32_t position = 0; position < size(); ++position) {
+    if (contacts_[position].host == directory_.self()) positions.push_back(position);
+  }
+  return positions;
+}
+
+const Peer* PeerBook::find(std::uint32_t position) {
+  if (position >= size()) return nullptr;
+  const auto [entry, added] = peers_.try_emplace(position);
+  if (added) entry->second = admit(contacts_[position]);
+  return entry->second ? &*entry->second : nullptr;
+}
+
+std::optional<Peer> PeerBook::admit(const control::Contact& contact) {
+  if (contact.host >= directory_.size() || contact.host == directory_.self() || contact.carriers.bits == 0 ||
+      contact.flows > most_flows || contact.multicast_flows > most_flows) {
+    return std::nullopt;
+  }
+  Peer peer{contact, Address::parse(contact.address)};
+  // No list says which LID a host has, but a LID leads only into the subnet. Elsewhere the GID is an IP
+  // address.
+  const std::optional<Gid> gid = over_infiniband_ ? Gid::parse(contact.gid) : std::nullopt;
+  const bool by_lid = gid && !gid->is_multicast() && !gid->is_ipv4() && contact.lid < 0xc000;
+  const bool allowed = peer.address ? directory_.allows(contact.host, *peer.address)
+                                    : by_lid && !directory_.control_addresses(contact.host).empty();
+  if (!allowed) {
+    refused_hosts_.insert(contact.host);
+    return std::nullopt;
+  }
+  peer.listener = peer.address ? *peer.address : directory_.control_addresses(contact.host).front();
+  peer.udp = {.gid = peer.listener.gid(), .qpn = contact.udp_port};
+  peer.datagram = by_lid ? QueueAddress{.gid = *gid, .lid = contact.lid, .qpn = contact.qpn}
+                         : QueueAddress{.gid = peer.listener.gid(), .qpn = contact.qpn};
+  callers_.insert({peer.listener.gid(), peer.datagram.gid});
+  return peer;
+}
+
+bool PeerBook::knows_caller(const Address& from, const Gid& gid) {
+  const auto known = [&] {
+    return callers_.contains(from.gid()) && (gid.is_zero() || callers_.contains(gid));
+  };
+  for (std::uint32_t position = 0; position < size() && !known(); ++position) find(position);
+  return known();
+}
+
+}  // namespace cm

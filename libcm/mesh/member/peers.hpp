@@ -1,0 +1,45 @@
+// The leader's roster, as far as this host's own list agrees with it.
+#pragma once
+
+#include "mesh/control/directory.hpp"
+#include "mesh/control/messages.hpp"
+#include "node/config.hpp"
+
+namespace cm {
+
+struct Peer {
+  control::Contact contact;
+  std::optional<Address> address;  ///< Of the endpoint itself.
+  Address listener;                ///< Where its RC listener is called.
+  QueueAddress datagram;
+  QueueAddress udp;
+};
+
+class PeerBook {
+ public:
+  PeerBook(Directory& directory, std::vector<control::Contact> contacts, bool over_infiniband);
+
+  std::uint32_t size() const { return static_cast<std::uint32_t>(contacts_.size()); }
+  const std::vector<control::Contact>& contacts() const { return contacts_; }
+  /// The positions of this host's own endpoints.
+  std::vector<std::uint32_t> own_positions() const;
+  /// Null unless traffic may go there.
+  const Peer* find(std::uint32_t position);
+  /// Whether a caller at `from`, who wants traffic sent to `gid` unless that is zero, is an endpoint of the
+  /// run.
+  bool knows_caller(const Address& from, const Gid& gid);
+  /// The hosts that gave an address which this host's list does not allow.
+  const std::set<std::uint32_t>& refused_hosts() const { return refused_hosts_; }
+
+ private:
+  std::optional<Peer> admit(const control::Contact& contact);
+
+  Directory& directory_;
+  std::vector<control::Contact> contacts_;
+  bool over_infiniband_;
+  std::map<std::uint32_t, std::optional<Peer>> peers_;
+  std::set<Gid> callers_;
+  std::set<std::uint32_t> refused_hosts_;
+};
+
+}  // namespace cm

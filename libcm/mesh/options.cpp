@@ -1,0 +1,51 @@
+#include "mesh/options.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/expected_mtu.hpp"
+#include "core/text.hpp"
+#include "provider/providers.hpp"
+
+namespace cm {
+
+bool MeshOptions::wants(Check check) const {
+  if (check == Check::Mtu && expected_mtu) return true;
+  if (!only.empty()) return only.contains(check);
+  const ProviderAbilities abilities = abilities_of(provider);
+  return (check != Check::Rc || abilities.connections) && (check != Check::Multicast || abilities.multicast);
+}
+
+Address group_for(const MeshOptions& options, const std::optional<Address>& source) {
+  return options.group.value_or(
+      *Address::parse(source && source->family() == Address::Family::Ipv6 ? "ff15::7176" : "239.255.71.76"));
+}
+
+std::uint32_t position_of(std::span<const Host> hosts, const std::string& name, std::string_view option) {
+  const auto found = std::find_if(hosts.begin(), hosts.end(),
+                                  [&](const Host& host) { return same_host_name(host.name, name); });
+  if (found != hosts.end()) return static_cast<std::uint32_t>(found - hosts.begin());
+  fail(error(cause::bad_argument, fmt::format("{} {} is not in the host list.", option, name),
+             "Spell it as the list does."));
+}
+
+void check_mesh_options(const MeshOptions& options) {
+  const auto require = [](bool holds, std::string message, std::string fix) {
+    if (!holds) fail(error(cause::bad_argument, std::move(message), std::move(fix)));
+  };
+  require(options.hosts.size() > 1, "A mesh needs at least two hosts.",
+          "List more (a file is given as @FILE), or check one with `fabcheck doctor`.");
+  require(!options.group || options.group->is_multicast(),
+          fmt::format("{} is not a multicast address.", options.group.value_or(Address()).text()),
+          "Give a group such as 239.1.1.1.");
+  require(abilities_of(options.provider).rdma ||
+              (options.pkey.is_default() && !options.only.contains(Check::Pkey)),
+          "The ip provider has no pkeys.", "Leave out the pkey, or use another provider.");
+  require(options.run_id.size() <= 256 && options.run_id == printable(options.run_id),
+          "A run id is printable text of at most 256 bytes.", "Choose a shorter or plainer one.");
+  if (abilities_of(options.provider).rdma) check_expected_rdma_mtu(options.expected_mtu);
+  if (!options.leader.empty()) position_of(options.hosts, options.leader, "--leader");
+}
+
+}  // namespace cm

@@ -1,0 +1,60 @@
+// What a mesh is to test, and among which hosts.
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "core/host_list.hpp"
+#include "core/result.hpp"
+#include "core/time.hpp"
+
+namespace cm {
+
+enum class Check { Ud, Rc, Multicast, Mtu, Pkey };
+
+struct Pairing {
+  enum class Mode { Rail, All, Sample };
+  Mode mode = Mode::Rail;
+  std::uint32_t sample = 0;  ///< Partners for each endpoint, on its own rail.
+};
+
+inline constexpr std::uint32_t most_endpoints = 16384;
+inline constexpr std::uint32_t most_flows = 256;
+
+struct MeshOptions {
+  std::vector<Host> hosts;
+  std::string self;    ///< Empty: the host that has this host's name, or one of its addresses.
+  std::string leader;  ///< Empty: the first.
+  std::uint16_t port = 7176;
+  std::string run_id;
+
+  std::string provider = "cma";
+  std::set<Check> only;  ///< Empty: all that the provider can do.
+  PkeyChoice pkey;
+  std::optional<std::uint32_t> expected_mtu;
+  std::optional<Address> group;
+  std::set<std::uint8_t> classes;  ///< Class 0 is always tested.
+  std::uint32_t flows = 16;
+  Pairing pairing;
+  std::optional<Duration> duration;
+  double max_loss = 0;
+
+  /// For all hosts to arrive; zero is no limit. Unset: 60 s for the first, then 15 s after the latest.
+  std::optional<Duration> wait;
+  Duration timeout = 5s;
+
+  bool wants(Check check) const;
+};
+
+/// The group that an endpoint with this address joins.
+Address group_for(const MeshOptions& options, const std::optional<Address>& source);
+
+/// The position of `name`. Throws `bad_argument`, naming `option`, if it is not listed.
+std::uint32_t position_of(std::span<const Host> hosts, const std::string& name, std::string_view option);
+
+/// Throws `bad_argument` if the options cannot work on any host.
+void check_mesh_options(const MeshOptions& options);
+
+using MeshProgress = std::function<void(const std::string& line)>;
+
+}  // namespace cm

@@ -1,0 +1,21 @@
+// Which endpoints a run has, and which pairs of them it tests.
+#pragma once
+
+#include "mesh/control/messages.hpp"
+#include "mesh/options.hpp"
+
+namespace cm {
+
+struct Layout {
+  /// Rail by rail, so that an endpoint's partners are a few ranges.
+  std::vector<SurveyedEndpoint> endpoints;
+  std::vector<control::Contact> contacts;
+  /// By host, the positions of the endpoints that it opened.
+  std::vector<std::vector<std::uint32_t>> positions;
+  PairSet planned;
+};
+
+/// `opened` is by host, and empty for one that is absent. Throws `bad_argument` past `most_endpoints`.
+Layout lay_out(const MeshOptions& options, const std::vector<control::Opened>& opened);
+
+}  // namespace cm

@@ -1,0 +1,49 @@
+// What the tests on a simulated fabric say of a run's findings.
+#pragma once
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include "core/failure.hpp"
+#include "support/fabric/simulation.hpp"
+
+namespace cm::simulated {
+
+using Names = std::vector<std::string>;
+using enum Fault::Place;
+using enum Fault::Direction;
+
+inline std::string name_of_host(std::uint32_t host) {
+  return fmt::format("h{}", host);
+}
+
+inline Names causes_of(const RunResult& run) {
+  Names causes;
+  for (const Finding& finding : run.findings) causes.push_back(finding.cause);
+  return causes;
+}
+
+/// For a test's failure message.
+inline std::string words_of(const RunResult& run) {
+  std::string words;
+  for (const Finding& finding : run.findings) {
+    words += fmt::format("{} [{}]{}: {}\n", finding.cause, fmt::join(finding.hosts, " "),
+                         finding.confidence == Confidence::Proven ? " proven" : "", finding.message);
+  }
+  return words;
+}
+
+inline std::set<std::string> proven_hosts(const RunResult& run) {
+  std::set<std::string> hosts;
+  for (const Finding& finding : run.findings) {
+    if (finding.confidence == Confidence::Proven) hosts.insert(finding.hosts.begin(), finding.hosts.end());
+  }
+  return hosts;
+}
+
+inline double lost_share(const Finding& finding) {
+  return static_cast<double>(*evidence_of<std::int64_t>(finding, "lost")) /
+         static_cast<double>(*evidence_of<std::int64_t>(finding, "sent"));
+}
+
+}  // namespace cm::simulated
