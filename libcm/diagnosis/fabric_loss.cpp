@@ -233,7 +233,7 @@ void find_loss(Inquest& inquest) {
                             : "Datagrams are",
                         place, list_of(lost.trials),
                         too_much                                  ? ""
-                        : lost.share() <= inquest.survey.max_loss ? ", which --max-loss allows"
+                        : lost.share() < inquest.survey.max_loss ? ", which --max-loss allows"
                                                                   : ", but no path lost any a second time"),
             too_much ? "Read the CRC and discard counters of the port and its switch port, and check the "
                        "cable: a frame "

@@ -1,21 +1,16 @@
 # shellcheck shell=bash source-path=SCRIPTDIR disable=SC2154
 # fabcheck mesh on the ip provider, between namespaces: what takes more hosts than the lab has.
-source "$checkout/tests/support/namespaces.sh"
+source "$checkout/tests/support/mesh.sh"
 
-# mesh COUNT STATUS OPTION...: on that many hosts. The report is `leader`'s stdout.
-mesh() {
-  local i options=(-P ip --json --hosts "198.18.0.[1-$1]" "${@:3}")
-  for ((i = 2; i <= $1; i++)); do start "member$i" in_host $i fabcheck mesh "${options[@]}"; done
-  run leader "$2" in_host 1 fabcheck mesh "${options[@]}"
-  for ((i = 2; i <= $1; i++)); do finish "member$i" "$2"; done
-}
+packets_counted() { nft -j list ruleset bridge | jq '[.. | .counter?.packets // empty] | add'; }
 
 test_healthy_hosts_and_a_sample_of_their_pairs() {
   make_hosts 8
   mesh 8 0
   expect_findings leader
-  expect_json leader '.coverage == {planned: 112, tested: 112, listed: 112}'
+  expect_json leader '.coverage == {planned: 224, tested: 224, listed: 224}'
   expect_json leader 'all(.flows[] | select(.kind == "ud"); .path_mtu == 1472 and .rtt_us.p50 > 0)'
+  expect_json leader '[.flows[] | [.kind, .size]] | unique == [["multicast", 64], ["multicast", 1472], ["ud", 64], ["ud", 1472]]'
   refute_out member2 .
   mesh 8 0 --pairs sample:2 --only ud
   expect_json leader '.coverage.tested == 16 and ([.flows[].from] | unique | length) == 8'
@@ -77,6 +72,22 @@ test_a_class_that_is_blocked_for_multicast_alone() {
   switch_does 'oifname p2 ip dscp 26 ip daddr 224.0.0.0/4 drop'
   mesh 3 1 --tos 104
   expect_findings leader 'error traffic_class_blocked 198.18.0.2'
+  expect_json leader 'any(.flows[]; .kind == "multicast" and .tos == 104 and .to == "198.18.0.2" and .received == 0)'
+}
+
+test_echoes_keep_the_class_of_their_probes() {
+  make_hosts 2
+  # An echo's kind, 4, is in the low bits of the header's fourth byte.
+  switch_does 'ip dscp 26 meta l4proto udp @th,88,8 & 15 == 4 counter'
+  mesh 2 0 --only ud --tos 104
+  (($(packets_counted) > 0)) || fail "no echo had the class"
+}
+
+test_a_port_that_drops_long_multicast() {
+  make_hosts 3
+  switch_does 'oifname p2 ip daddr 224.0.0.0/4 ip length > 1000 drop'
+  mesh 3 1
+  expect_findings leader 'error path_mtu 198.18.0.2'
 }
 
 test_loss_within_the_allowance_passes() {
@@ -85,55 +96,18 @@ test_loss_within_the_allowance_passes() {
   mesh 3 1 --only ud
   expect_findings leader 'error loss 198.18.0.2'
   mesh 3 0 --only ud --max-loss 20
+  expect_findings leader 'warning loss 198.18.0.2'
 }
 
 test_absent_hosts() {
   make_hosts 3
   mesh 3 1 --hosts '198.18.0.[1-4]' --wait 3
   expect_findings leader 'error host_missing 198.18.0.4'
-  expect_json leader '.coverage.planned == 24 and .coverage.tested == 12'
+  expect_json leader '.coverage.planned == 36 and .coverage.tested == 24'
   run orphan 3 in_host 2 fabcheck mesh -P ip --hosts '198.18.0.[1-3]' --wait 0.5 --json
   expect_findings orphan 'error host_missing 198.18.0.1'
   run stranger 2 in_host 2 fabcheck mesh -P ip --hosts '198.18.0.[5-6]' --json
   expect_error stranger bad_argument 'is not in the host list'
-}
-
-# start_soak: three hosts that are well into a long run.
-start_soak() {
-  local options=(-P ip --json --hosts '198.18.0.[1-3]' --only ud "$@")
-  make_hosts 3
-  switch_does 'iifname p3 meta l4proto udp counter'
-  start member2 in_host 2 fabcheck mesh "${options[@]}"
-  start member3 in_host 3 fabcheck mesh "${options[@]}"
-  start leader in_host 1 fabcheck mesh "${options[@]}"
-  eventually has_probed
-}
-has_probed() { (($(nft -j list ruleset bridge | jq '[.. | .counter?.packets // empty] | add') > 600)); }
-
-test_a_host_that_hangs_is_named_and_the_rest_go_on() {
-  start_soak --duration 3 --timeout 1.5
-  signal member3 STOP
-  finish leader 1
-  finish member2 1
-  expect_findings leader 'error host_missing 198.18.0.3'
-  expect_json leader '.coverage.tested == 2'
-}
-
-test_a_short_outage_in_a_soak_fails_it() {
-  start_soak --duration 4
-  switch_does 'oifname p2 meta l4proto udp drop'
-  sleep 1.5
-  switch_does ''
-  finish leader 1
-  expect_findings leader 'error loss 198.18.0.2'
-}
-
-test_an_interrupted_leader_ends_its_members() {
-  start_soak --duration 600
-  signal leader INT
-  finish leader 130
-  finish member2 3
-  expect_json leader '.result == "error" and .findings[0].cause == "interrupted"'
 }
 
 # talk BYTES: sends a printf format to the leader's control port from host 3, and stays connected.
@@ -158,6 +132,16 @@ test_the_control_port_shrugs_off_strangers() {
     run other_test 3 in_host 2 fabcheck mesh "${options[@]}" $option
     expect_error other_test parameter_mismatch
   done
+  for option in --flows=1 --rails=all; do
+    run other_plan 3 in_host 2 fabcheck mesh "${options[@]}" $option
+    expect_error other_plan parameter_mismatch "its ${option%=*}"
+  done
+  printf '%s\n' 198.18.0.1 '198.18.0.2 rails=198.18.0.2,198.18.1.2' >two-rails
+  run other_rails 3 in_host 2 fabcheck mesh "${options[@]}" --hosts @two-rails
+  expect_error other_rails parameter_mismatch 'rails= in the host file'
+  # Under a launcher all hosts share one stdout, which is for the leader's document.
+  run launched 3 in_host 2 env SLURM_PROCID=1 fabcheck mesh "${options[@]}" --flows 1
+  refute_out launched .
   run no_pkeys 2 in_host 2 fabcheck mesh "${options[@]}" --only pkey
   run impostor 3 in_host 3 fabcheck mesh "${options[@]}" --self 198.18.0.2
   expect_error impostor parameter_mismatch 'calls from 198.18.0.3'
@@ -174,5 +158,5 @@ test_no_probe_goes_to_an_address_that_the_own_list_lacks() {
   start member2 in_host 2 fabcheck mesh -P ip --hosts '198.18.0.[1-3]'
   run leader 1 in_host 1 fabcheck mesh -P ip --hosts '198.18.0.[1-3]' --json
   expect_findings leader 'error untested 198.18.0.1 198.18.0.2'
-  expect_equal "$(nft -j list ruleset bridge | jq '[.. | .counter?.packets // empty] | add')" 0
+  expect_equal "$(packets_counted)" 0
 }

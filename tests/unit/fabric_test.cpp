@@ -52,7 +52,7 @@ TEST(Diagnosis, OneBadHostIsOneFindingAndHidesWhatFollowsFromIt) {
   }
 }
 
-TEST(Diagnosis, AFilteredControlIsNoFault) {
+TEST(Diagnosis, FilteredPlainUdpIsNoFault) {
   MadeUpFabric fabric(4);
   fabric.mark(udp_trial, Blocked, everywhere);
   EXPECT_EQ(said_of(fabric), Said{});
@@ -144,7 +144,18 @@ TEST(Diagnosis, EverySymptomOnAnyPairsFailsOrWarns) {
     });
     const RunResult run = fabric.result();
     EXPECT_FALSE(run.findings.empty()) << seed;
-    EXPECT_EQ(run.verdict == Verdict::Pass, symptom == Duplicated || symptom == Reordered) << seed;
+    EXPECT_EQ(run.verdict == Verdict::Pass, symptom == Duplicated || symptom == Reordered || symptom == Missed) << seed;
+  }
+}
+
+TEST(Diagnosis, AFailedConnectionKeepsACauseThatSaysMoreThanSilence) {
+  for (const auto& [reported, expected] : {std::pair("memlock_limit", "memlock_limit h2"),
+                                           {"peer_unreachable", "rdma_blocked h2"},
+                                           {"not a cause", "rdma_blocked h2"}}) {
+    MadeUpFabric fabric(4);
+    fabric.mark(rc_trial, Blocked, from(2));
+    fabric.survey.trials.at(rc_trial).details[{2, 0}] = {.failure = "It failed.", .cause = reported};
+    EXPECT_EQ(said_of(fabric), Said{expected});
   }
 }
 

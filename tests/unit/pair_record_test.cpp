@@ -45,10 +45,10 @@ TEST(PairRecord, LossMustRepeatUnlessItIsInASoak) {
   PairRecord record;
   add_pass(record, all_but_one);
   add_pass(record, all);
-  EXPECT_EQ(record.symptoms(0), Symptoms{});
+  EXPECT_EQ(record.symptoms(0), Symptoms{Missed});
   add_pass(record, all_but_one);
   EXPECT_EQ(record.symptoms(0), Symptoms{Lossy});
-  EXPECT_EQ(record.symptoms(0.01), Symptoms{});
+  EXPECT_EQ(record.symptoms(0.01), Symptoms{Missed});
   EXPECT_EQ(record.detail().flow.lost, 2);
 
   PairRecord soaked;
@@ -59,12 +59,33 @@ TEST(PairRecord, LossMustRepeatUnlessItIsInASoak) {
 TEST(PairRecord, BlockedStoppedAndSlowToStart) {
   EXPECT_EQ(after_three_passes(none, 1), Symptoms{Blocked});
   PairRecord record;
-  add_pass(record, none);
+  add_pass(record, none, {.sent = probes, .ended = 1});
   add_pass(record, all);
-  EXPECT_EQ(record.symptoms(0), Symptoms{});
+  EXPECT_EQ(record.symptoms(0), Symptoms{Missed});
   add_pass(record, none);
   add_pass(record, none);
   EXPECT_EQ(record.symptoms(0), Symptoms{Stopped});
+}
+
+TEST(PairRecord, ACutAcrossPassesIsOneOutageAndNoLoss) {
+  PairRecord record;
+  add_pass(record, [](unsigned sequence, unsigned) { return sequence < 192; }, {probes, true, false, 10, 11});
+  add_pass(record, none, {probes, true, false, 12, 13});
+  add_pass(record, [](unsigned sequence, unsigned) { return sequence >= 128; }, {probes, true, false, 14, 15});
+  EXPECT_EQ(record.symptoms(0), Symptoms{Symptom::Outage});
+  const std::vector<cm::Outage> outages = record.detail().flow.outages;
+  ASSERT_EQ(outages.size(), 1);
+  EXPECT_DOUBLE_EQ(outages[0].start_seconds, 10.75);
+  EXPECT_DOUBLE_EQ(outages[0].length_seconds, 3.75);
+  EXPECT_EQ(outages[0].lost, 64 + 256 + 128);
+}
+
+TEST(PairRecord, HeavyLossIsNoOutageThoughItHasLongGaps) {
+  std::mt19937 random(1);
+  PairRecord record;
+  for (int pass = 0; pass < 50; ++pass)
+    add_pass(record, [&](unsigned, unsigned) { return random() % 4 == 0; }, {probes, true, false, 10.0 * pass, 10.0 * pass + 9});
+  EXPECT_EQ(record.symptoms(0), Symptoms{Lossy});
 }
 
 TEST(PairRecord, AFullQueueIsNotTheNetworksFaultButDoesNotPass) {
@@ -109,10 +130,11 @@ TEST(PairRecord, OrderMattersOnlyWithinAQp) {
 
 // Later releases must go on reading and writing these very bytes.
 TEST(ControlProtocol, KeepsItsWireFormatAndAllowsAppendedFields) {
-  EXPECT_EQ(control::encode(control::Join{1, "run", "node1", 7}), R"([1,[1,"run","node1",7]])");
+  EXPECT_EQ(control::encode(control::Join{1, "run", "node1", 7}), R"([1,[1,"run","node1",7,[]]])");
   EXPECT_EQ(control::encode(control::Pass{2, {Carrier::Multicast, 104}, 8, 100, false, {{{0, 3}, {1, 2}}}}),
-            "[7,[2,2,104,false,8,100,false,[[[0,3],[1,2]]],false]]");
-  EXPECT_EQ(std::get<control::Collect>(control::decode(R"([8,[300,0,"later"]])").value()).grace_ms, 300);
+            "[7,[2,2,104,false,8,100,false,[[[0,3],[1,2]]],false,0]]");
+  EXPECT_EQ(std::get<control::Join>(control::decode(R"([1,[1,"run","node1",7]])").value()).digest, 7);
+  EXPECT_EQ(std::get<control::Collect>(control::decode(R"([8,[300,0,[],"later"]])").value()).grace_ms, 300);
   for (const char* text :
        {"", "[]", "[13,[]]", "[8,[-1]]", "[8,[4294967296]]", "[7,[1,4]]", R"([1,[1,2]])"}) {
     EXPECT_FALSE(control::decode(text)) << text;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "core/text.hpp"
@@ -20,6 +22,11 @@ namespace {
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+bool is_launched() {
+  return std::ranges::any_of(std::array{"SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"},
+                             [](const char* name) { return !environment(name).empty(); });
 }
 
 class MeshCommand : public Subcommand {
@@ -85,7 +92,9 @@ class MeshCommand : public Subcommand {
     } else {
       outcome.part == Part::Leader ? console.lines(cm::run_text(result))
                                    : console.error_lines(cm::findings_text(result.findings, "fabcheck: "));
-      if (console.wants_json()) console.document(cm::to_json_text(result));
+      // A launcher joins the stdouts of all hosts, and the leader that refused this one prints the document.
+      const bool refused = outcome.part == Part::Alone && result.findings.front().cause == cm::cause::parameter_mismatch;
+      if (console.wants_json() && !(refused && is_launched())) console.document(cm::to_json_text(result));
     }
     return exit_status::of(result.verdict);
   }
