@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/exhaustion.hpp"
 #include "core/text.hpp"
 #include "device/machine_limits.hpp"
 #include "run/explain.hpp"
@@ -42,8 +43,8 @@ LocalPort::LocalPort(EventLoop& loop, Providers& providers, const MeshOptions& o
       prefix_length_ = own->prefix_length;
     findings_ = examine_host(question_for(options.provider, config_for(Role::DatagramPort))).findings;
     if (first_error(findings_) == nullptr) open_nodes();
-  } catch (const Failure& failure) {
-    add_finding(failure.finding());
+  } catch (const std::exception& thrown) {
+    add_finding(unless_out_of_descriptors(finding_of(thrown)));
   }
   broken_ = first_error(findings_) != nullptr;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/exhaustion.hpp"
 #include "core/text.hpp"
 #include "mesh/plan/result.hpp"
 
@@ -41,8 +42,8 @@ control::Opened Member::open() {
     for (const Site& site : sites)
       rails_.emplace_back().port.emplace(loop_, providers_, options_, site,
                                          static_cast<std::uint32_t>(sites.size()));
-  } catch (const Failure& failure) {
-    findings_.push_back(failure.finding());
+  } catch (const std::exception& thrown) {
+    findings_.push_back(unless_out_of_descriptors(finding_of(thrown)));
   }
   control::Opened opened;
   for (Rail& rail : rails_) {
