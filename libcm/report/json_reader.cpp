@@ -203,6 +203,13 @@ class TreeBuilder final : public Json::json_sax_t {
   bool end_array() override { return close(std::move(level().values)); }
   bool parse_error(std::size_t position, const std::string&, const Json::exception&) override {
     position += offset_;
+    // A launcher passes on whole lines, but from its hosts in any order.
+    constexpr std::string_view opening = "{\n  \"schema\": ";
+    if (const std::size_t first = text_.find(opening, offset_);
+        depth_ > 0 && first < position && text_.find(opening, first + 1) < position + 1) {
+      fail(error(cause::bad_argument, "One run begins in the middle of another.",
+                 "Give each host a file of its own (srun --output=run-%n.json), or use bringup."));
+    }
     if (position > text_.size() && depth_ > 0) refuse("The JSON is cut short.");
     if (text_.find_first_not_of(white_space) == std::string_view::npos) refuse("It is empty.");
     if (text_.substr(0, 4).find('\0') != std::string_view::npos)

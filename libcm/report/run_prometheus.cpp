@@ -96,10 +96,15 @@ class Exposition {
   Gauge omitted_{"series_omitted", "Series left out of a metric, which keeps its worst."};
 };
 
-std::optional<std::time_t> epoch_seconds(const std::string& utc) {
-  std::tm parts{};
-  if (strptime(utc.c_str(), "%Y-%m-%dT%H:%M:%SZ", &parts) == nullptr) return std::nullopt;
-  return timegm(&parts);
+// A tool that has rewritten the run may have put the time in another zone, or a space before it.
+std::optional<std::time_t> epoch_seconds(const std::string& time) {
+  for (const char* format : {"%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%d %H:%M:%S%z"}) {
+    std::tm parts{};
+    if (strptime(time.c_str(), format, &parts) == nullptr) continue;
+    const long ahead_of_utc = parts.tm_gmtoff;
+    return timegm(&parts) - ahead_of_utc;
+  }
+  return std::nullopt;
 }
 
 void add_run(Exposition& page, const RunResult& run) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 namespace cm {
@@ -30,19 +31,50 @@ void add_findings(std::span<const SavedRun> runs, Findings& findings) {
   }
 }
 
-RunResult joined(std::span<SavedRun> members) {
-  RunResult all{.tool = "fabcheck", .role = "member", .verdict = Verdict::Error};
-  add_findings(members, all.findings);
-  std::set<std::string> names;
+// Every member names all the endpoints, but describes only its own.
+std::vector<Endpoint> joined_endpoints(std::span<SavedRun> members) {
+  std::vector<Endpoint> endpoints;
+  std::map<std::string, std::size_t> places;
   for (SavedRun& member : members) {
-    RunResult& run = member.run;
-    if (all.provider.empty()) all.provider = run.provider;
-    if (all.started.empty()) all.started = run.started;
-    all.seconds = std::max(all.seconds, run.seconds);
-    for (Endpoint& endpoint : run.endpoints) {
-      if (names.insert(endpoint.name).second) all.endpoints.push_back(std::move(endpoint));
+    for (Endpoint& endpoint : member.run.endpoints) {
+      const auto [place, is_new] = places.try_emplace(endpoint.name, endpoints.size());
+      if (is_new) endpoints.emplace_back();
+      if (endpoints[place->second].transport.empty()) endpoints[place->second] = std::move(endpoint);
     }
-    std::move(run.flows.begin(), run.flows.end(), std::back_inserter(all.flows));
+  }
+  return endpoints;
+}
+
+// A flow's receiver has its counts, and its sender has its round trips and path MTU.
+std::vector<Flow> joined_flows(std::span<SavedRun> members) {
+  using Number = std::optional<std::uint32_t>;
+  std::vector<Flow> flows;
+  std::map<std::tuple<FlowKind, std::string, std::string, Number, Number>, std::size_t> places;
+  for (SavedRun& member : members) {
+    for (Flow& half : member.run.flows) {
+      const auto [place, is_new] =
+          places.try_emplace({half.kind, half.from, half.to, half.tos, half.size}, flows.size());
+      if (is_new) flows.emplace_back();
+      Flow& whole = flows[place->second];
+      if (!whole.received) std::swap(whole, half);
+      if (!whole.rtt_us) whole.rtt_us = half.rtt_us;
+      if (!whole.path_mtu) whole.path_mtu = half.path_mtu;
+    }
+  }
+  return flows;
+}
+
+RunResult joined(std::span<SavedRun> members) {
+  RunResult all{.tool = "fabcheck",
+                .role = "member",
+                .verdict = Verdict::Error,
+                .endpoints = joined_endpoints(members),
+                .flows = joined_flows(members)};
+  add_findings(members, all.findings);
+  for (const SavedRun& member : members) {
+    if (all.provider.empty()) all.provider = member.run.provider;
+    if (all.started.empty()) all.started = member.run.started;
+    all.seconds = std::max(all.seconds, member.run.seconds);
   }
   return all;
 }

@@ -43,6 +43,21 @@ test_an_output_that_does_not_fit_leaves_the_old_one() {
   done
 }
 
+test_an_output_keeps_its_owner_or_stays_as_it_was() {
+  copy_run
+  mkdir -m 777 site
+  echo old >site/page.html
+  chmod 666 site/page.html
+  # A namespace that maps only one user has no other to own the file.
+  chown 1234:1235 site/page.html || exit 77
+  run user 2 setpriv --bounding-set=-chown fabcheck report run.json -o site/page.html
+  expect_err user 'and keep its owner and group'
+  expect_equal "$(<site/page.html) $(ls -A site)" 'old page.html'
+  run root 1 fabcheck report run.json -o site/page.html
+  grep -q '</html>' site/page.html
+  expect_equal "$(stat -c '%u:%g %a' site/page.html)" '1234:1235 666'
+}
+
 test_dry_run_writes_nothing() {
   copy_run
   run report 0 fabcheck report run.json -o new.html --dry-run
@@ -72,4 +87,8 @@ test_the_hosts_of_a_mesh_may_share_one_stream() {
   cat leader.out leader.out >twice.json
   run report 2 fabcheck report twice.json
   expect_err report 'It holds 2 runs, which are not those of one mesh'
+
+  { head -n 9 leader.out && cat refused.out && tail -n +10 leader.out; } >mixed.json
+  run report 2 fabcheck report mixed.json
+  expect_err report 'One run begins in the middle of another'
 }

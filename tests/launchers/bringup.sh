@@ -76,7 +76,7 @@ expect_stopped_soak() {
   signal soak "$1"
   finish soak "$2"
   expect_error soak interrupted 'The run was stopped'
-  expect_causes soak interrupted
+  expect_json soak '.role == "leader" and .findings[0].cause == "interrupted" and all(.findings[1:][]; .severity == "warning")'
   cmp soak.out soak.json
   for node in "${nodes[@]}"; do eventually mesh_has_ended_on "$node"; done
 }
@@ -89,6 +89,11 @@ test_interrupt_gives_a_report_through_clush() {
 test_interrupt_gives_a_report_through_srun() {
   use srun
   expect_stopped_soak TERM 143
+}
+
+test_interrupt_gives_a_report_through_mpirun() {
+  use mpirun
+  expect_stopped_soak HUP 129
 }
 
 test_interrupt_before_the_mesh_replaces_an_old_report() {
@@ -110,16 +115,36 @@ test_time_limit_ends_a_mesh() {
   for node in "${nodes[@]}"; do eventually mesh_has_ended_on "$node"; done
 }
 
-test_a_mesh_whose_leader_dies_runs_again_without_it() {
-  use clush
-  start soak "${bringup[@]}" --hosts 'node[01-04]' --duration 2 --probe-timeout 3 --wait 3 --json
+# expect_second_try COMMAND...: the leader's host dies in mid-run.
+expect_second_try() {
+  start soak "$@" --hosts 'node[01-04]' --only ud --duration 2 --probe-timeout 4 --wait 4 --json
   eventually mesh_has_met_on node01
   # The members learn of it at once. The launcher never does.
   freeze node01
   kill_mesh_on node01
-  finish soak 1
+  patience=150 finish soak 1
   expect_err soak 'node02 leads'
   expect_missing soak '["node01"]'
+}
+
+test_a_dead_leader_earns_a_second_try_through_clush() {
+  use clush
+  expect_second_try "${bringup[@]}"
+}
+
+test_a_dead_leader_earns_a_second_try_through_mpirun() {
+  use mpirun
+  expect_second_try "${bringup[@]}"
+}
+
+test_a_dead_leader_earns_a_second_try_inside_a_slurm_job() {
+  use srun
+  expect_second_try salloc -N 4 "${bringup[@]}"
+}
+
+test_a_dead_leader_earns_a_second_try_outside_a_slurm_job() {
+  use srun
+  expect_second_try "${bringup[@]}"
 }
 
 test_a_leader_that_crashes_leaves_what_its_members_saw() {
@@ -132,6 +157,18 @@ test_a_leader_that_crashes_leaves_what_its_members_saw() {
   expect_err soak "The leader's report is missing"
 }
 
+# Under srun, the hosts' documents share the job's stdout.
+test_report_reads_what_srun_collects() {
+  use srun
+  # shellcheck disable=SC2016
+  run job nonzero srun -N 4 --kill-on-bad-exit=0 --wait=0 sh -c 'case $SLURMD_NODENAME in node0[34]) odd="--flows 1";; esac
+    exec fabcheck mesh -P ip --only ud --wait 5 $odd --json'
+  expect_equal "$(jq -sc '[.[].role] | sort' job.out)" '["leader","member","member"]'
+  run report 1 fabcheck report job.out --json
+  expect_missing report '["node03", "node04"]'
+  expect_err report 'parameter_mismatch.*--flows'
+}
+
 test_a_baseline_is_replaced_after_the_comparison() {
   use clush
   cp "$checkout/tests/fixtures/runs/made-up-three-hosts.json" last.json
@@ -141,6 +178,10 @@ test_a_baseline_is_replaced_after_the_comparison() {
   cp last.json kept.json
   run failed 3 "${bringup[@]}" --hosts 127.0.0.1,127.0.0.2 --baseline last.json --save last.json
   cmp last.json kept.json
+  rm last.json
+  run no_baseline 0 "${bringup[@]}" --hosts 'node[01-02]' --only ud --baseline last.json --save last.json
+  expect_err no_baseline 'This run will be the first'
+  jq -e '.result == "pass"' last.json
 }
 
 test_a_full_disk_loses_nothing() {

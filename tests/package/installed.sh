@@ -75,5 +75,5 @@ test_report_says_when_memory_runs_out() {
   jq -c '.flows[0] as $flow | .flows = [range(150000) | $flow]' \
     "$checkout/tests/fixtures/runs/made-up-three-hosts.json" >large.json
   run report 3 prlimit --as=$((64 << 20)) fabcheck report large.json --json
-  expect_error report resource_limit 'not enough memory'
+  expect_error report resource_limit 'run out of memory'
 }

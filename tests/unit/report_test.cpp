@@ -232,8 +232,8 @@ TEST(Reports, ClearNothingByARunThatWasCutShort) {
   RunResult before = ring(3);
   blame(before, cause::loss, {"n3"});
   RunResult interrupted = ring(2);
-  blame(interrupted, cause::path_mtu, {"n1"});
-  interrupted.findings.push_back(warning(cause::interrupted, "Stopped.", ""));
+  interrupted.verdict = Verdict::Error;
+  interrupted.findings = {was_interrupted()};
   RunResult member = ring(2);
   member.role = "member";
   blame(member, cause::peer_lost, {"n1"});
@@ -278,6 +278,32 @@ TEST(SavedRuns, WithNoLeaderAreJoined) {
   EXPECT_EQ(run.flows.size(), 12U);
   EXPECT_EQ(run.findings.size(), 1U);
   EXPECT_HAS(run_text(run), "4 hosts\nThe leader's report is missing.");
+}
+
+TEST(SavedRuns, OfMembersPutEachEndsKnowledgeTogether) {
+  RunResult sender{.tool = "fabcheck", .role = "member"};
+  RunResult receiver = sender;
+  sender.endpoints = {{.name = "a", .transport = "IP"}, {.name = "b"}};
+  sender.flows = {{.from = "a", .to = "b", .size = 64, .rtt_us = RoundTrips{5, 6, 7}, .path_mtu = 1472}};
+  receiver.endpoints = {{.name = "a"}, {.name = "b", .transport = "IP"}};
+  receiver.flows = {{.from = "a", .to = "b", .size = 64, .received = 9, .lost = 1},
+                    {.from = "a", .to = "b", .size = 1472, .received = 3, .lost = 0}};
+  RunResult whole = receiver;
+  whole.endpoints[0].transport = "IP";
+  whole.flows[0].rtt_us = sender.flows[0].rtt_us;
+  whole.flows[0].path_mtu = 1472;
+  Findings left_out;
+  EXPECT_EQ(to_json_text(sole_run_of({sender, receiver}, left_out)), to_json_text(whole));
+  EXPECT_EQ(to_json_text(sole_run_of({receiver, sender}, left_out)), to_json_text(whole));
+}
+
+TEST(Reports, GiveTheStartTimeFromAnyZone) {
+  RunResult run = ring(2);
+  for (const char* started :
+       {"2030-01-31T12:00:00Z", "2030-01-31T17:30:00+05:30", "2030-01-31 07:00:00-0500"}) {
+    run.started = started;
+    EXPECT_HAS(run_prometheus(run), "\nfabcheck_start_time_seconds 1896091200\n");
+  }
 }
 
 TEST(SavedRuns, OfTwoMeshesAreRefused) {

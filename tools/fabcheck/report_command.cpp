@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include <csignal>
-#include <cstdlib>
-#include <new>
 
 #include "core/text.hpp"
 #include "report/run_report.hpp"
@@ -38,23 +36,6 @@ constexpr Format formats[] = {text_format,
 
 [[noreturn]] void refuse(std::string message, std::string fix) {
   cm::fail(cm::error(cm::cause::bad_argument, std::move(message), std::move(fix)));
-}
-
-// A JSON tree allocates as it is destroyed, so unwinding from std::bad_alloc could abort. This ends the
-// program in its place, with a report that was made beforehand.
-void exit_when_memory_runs_out(Console& console) {
-  static Console& output = console;
-  static const cm::RunResult run{
-      .tool = "fabcheck",
-      .findings = {cm::error(cm::cause::resource_limit, "There is not enough memory for a run of this size.",
-                             "Raise the limit (ulimit -v), or leave out --baseline and --json.")}};
-  static const std::string text = cm::findings_text(run.findings, "fabcheck: ");
-  static const std::string document = cm::to_json_text(run);
-  std::set_new_handler([] {
-    output.error_lines(text);
-    if (output.wants_json()) output.document(document);
-    std::_Exit(exit_status::could_not_run);
-  });
 }
 
 cm::SavedRun load(const std::string& path, bool keeps_original, cm::Findings& left_out) {
@@ -91,7 +72,6 @@ class ReportCommand final : public Subcommand {
     const Format& format = chosen_format();
     if (output_path_ == "-") output_path_.reset();
     check_output(format, console.wants_json());
-    exit_when_memory_runs_out(console);
     std::signal(SIGXFSZ, SIG_IGN);  // Then a write past `ulimit -f` fails, and is reported.
 
     cm::Findings left_out;
