@@ -26,6 +26,7 @@ expect_two_hosts_down() {
 test_srun() {
   use srun
   expect_healthy outside_a_job "${bringup[@]}" --hosts 'node[01-04]'
+  eventually all_nodes_idle
   expect_healthy inside_a_job salloc -N 4 "${bringup[@]}"
   scontrol update NodeName=node04 State=DOWN Reason=test
   run known_down 1 "${bringup[@]}" --hosts 'node[01-04]' --probe-timeout 3 --wait 2 --json
@@ -89,6 +90,7 @@ test_interrupt_gives_a_report_through_clush() {
 test_interrupt_gives_a_report_through_srun() {
   use srun
   expect_stopped_soak TERM 143
+  eventually all_nodes_idle
 }
 
 test_interrupt_gives_a_report_through_mpirun() {
