@@ -208,7 +208,7 @@ class TreeBuilder final : public Json::json_sax_t {
     if (const std::size_t first = text_.find(opening, offset_);
         depth_ > 0 && first < position && text_.find(opening, first + 1) < position + 1) {
       fail(error(cause::bad_argument, "One run begins in the middle of another.",
-                 "Give each host a file of its own (srun --output=run-%n.json), or use bringup."));
+                 "Use bringup, or give each host its own files with srun's --output and --error."));
     }
     if (position > text_.size() && depth_ > 0) refuse("The JSON is cut short.");
     if (text_.find_first_not_of(white_space) == std::string_view::npos) refuse("It is empty.");
