@@ -16,6 +16,7 @@ option(BUILD_TESTING "Build the tests" ON)
 set(CMKIT_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 option(CMKIT_FUZZ "Build the fuzzers (Clang, with CMKIT_SANITIZE)" OFF)
 option(CMKIT_TIDY "Build the plugin that scripts/tidy loads (Clang 16)" OFF)
+option(CMKIT_UNITY "Compile each directory as one file, which takes half the time" ON)
 option(CMKIT_PRECOMPILE "Share one precompiled header between all targets (Clang, with the tests)" OFF)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
@@ -41,6 +42,14 @@ endif()
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(CMKIT_UNITY)
+  include(cmake/Unity.cmake)
+  cmkit_compile_directories_whole(cm_internal tools_common fabcheck)
+  if(BUILD_TESTING)
+    cmkit_compile_directories_whole(verbs_double)
+  endif()
 endif()
 
 # These two look at every target, so they come last.

@@ -10,9 +10,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${asio_version_h
 file(STRINGS "${asio_version_header}" definition REGEX "^#define ASIO_VERSION [0-9]+")
 string(REGEX MATCH "[0-9]+" CMKIT_ASIO_VERSION "${definition}")
 configure_file("${PROJECT_SOURCE_DIR}/include/cm/version.hpp.in" "${PROJECT_BINARY_DIR}/include/cm/version.hpp")
-# Only for these files and for users of the public headers, who link `cmkit::cm`.
-set_property(SOURCE group.cpp membership.cpp mtu_check.cpp TARGET_DIRECTORY cm_internal
-  PROPERTY INCLUDE_DIRECTORIES "${PROJECT_BINARY_DIR}/include")
+target_include_directories(cm_internal PRIVATE "${PROJECT_BINARY_DIR}/include")
 
 add_library(cm_public INTERFACE)
 add_library(cmkit::cm ALIAS cm_public)

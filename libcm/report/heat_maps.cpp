@@ -15,7 +15,7 @@ namespace cm {
 namespace {
 
 // Past this, a cell is too small to point at and the page too large to mail.
-constexpr std::size_t most_bins = 64;
+constexpr std::size_t most_map_bins = 64;
 constexpr std::size_t longest_label = 20;
 constexpr std::size_t label_height = 12;
 
@@ -194,7 +194,7 @@ std::string legend(const Measure& measure, const Matrix& matrix) {
 
 std::string heat_map_sections(const RunResult& run) {
   if (run.flows.empty()) return "";
-  const Matrix matrix(run, most_bins, most_bins);
+  const Matrix matrix(run, most_map_bins, most_map_bins);
   const Frame frame(matrix.bins());
   const std::string guide = fmt::format(
       "<p class=\"note\">Rows send and columns receive; suspects are marked in red. {}Point at a cell for "

@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t line_width = 100;
 constexpr std::size_t name_width = 18;
 constexpr std::size_t most_unbinned = 64;
-constexpr std::size_t most_bins = 24;  // Three kinds then fit side by side.
+constexpr std::size_t most_text_bins = 24;  // Three kinds then fit side by side.
 
 char symbol_of(const MatrixCell& cell) {
   if (cell.flows == 0) return ' ';
@@ -156,7 +156,7 @@ std::string run_text(const RunResult& run, const Changes* changes) {
     for (const std::string& line : change_lines(*changes, 20)) text += "    " + printable(line) + '\n';
   }
   if (run.flows.empty()) return text;
-  if (run.tool == "fabcheck") return text + MatrixText(Matrix(run, most_unbinned, most_bins)).text();
+  if (run.tool == "fabcheck") return text + MatrixText(Matrix(run, most_unbinned, most_text_bins)).text();
   text += '\n' + flow_table(run.flows);
   for (const Flow& flow : run.flows) {
     if (!flow.outages.empty()) text += flow_name(flow) + ":\n" + outage_lines(flow);

@@ -62,8 +62,8 @@ void write_all(int descriptor, std::string_view text, const std::string& path) {
 }
 
 // Where a path leads once its symbolic links are followed, even if the last one dangles.
-struct Destination {
-  explicit Destination(const std::string& path) : name(path), file(path) {
+struct OutputTarget {
+  explicit OutputTarget(const std::string& path) : name(path), file(path) {
     if (struct stat found{}; ::stat(path.c_str(), &found) == 0) {
       old = found;
     } else if (errno != ENOENT || path.empty()) {
@@ -114,7 +114,7 @@ class HeldSignals {
 // A new file beside the destination. It is removed unless it takes the destination's place.
 class Replacement {
  public:
-  explicit Replacement(const Destination& destination)
+  explicit Replacement(const OutputTarget& destination)
       : destination_(destination),
         path_(destination.file.parent_path() / fmt::format(".cmkit-{:x}.part", random_word())),
         file_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, destination.old ? 0600 : 0666)) {
@@ -163,14 +163,14 @@ class Replacement {
   }
 
   const HeldSignals held_;
-  const Destination& destination_;
+  const OutputTarget& destination_;
   fs::path path_;
   Descriptor file_;
 };
 
 // A rename asks only the directory, and so would replace a file that its owner has made read-only.
-Destination permitted_destination(const std::string& path) {
-  Destination destination(path);
+OutputTarget permitted_destination(const std::string& path) {
+  OutputTarget destination(path);
   if (destination.old && !destination.inherited &&
       ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) {
     cannot("write", path, errno);
@@ -191,7 +191,7 @@ std::string read_standard_input(std::size_t most_mebibytes) {
 }
 
 void write_whole_file(const std::string& path, std::string_view text) {
-  const Destination destination = permitted_destination(path);
+  const OutputTarget destination = permitted_destination(path);
   if (destination.is_replaceable()) {
     Replacement replacement(destination);
     replacement.copy_permissions();
@@ -206,7 +206,7 @@ void write_whole_file(const std::string& path, std::string_view text) {
 }
 
 void check_writable(const std::string& path) {
-  const Destination destination = permitted_destination(path);
+  const OutputTarget destination = permitted_destination(path);
   if (destination.is_replaceable()) Replacement(destination).copy_permissions();
 }
 

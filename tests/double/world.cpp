@@ -11,7 +11,7 @@ namespace verbs_double {
 namespace {
 
 std::mutex world_mutex;
-World* current = nullptr;  // Not freed at exit, when other threads may still be in a call.
+World* the_world = nullptr;  // Not freed at exit, when other threads may still be in a call.
 
 void build_device(Device& device, const DeviceSpec& spec, size_t index) {
   device.spec = spec;
@@ -52,16 +52,16 @@ std::unique_lock<std::mutex> lock_world() {
 }
 
 World& world() {
-  if (!current) {
+  if (!the_world) {
     const char* name = std::getenv("VERBS_DOUBLE");
-    current = new World(preset(name ? name : "none"));
+    the_world = new World(preset(name ? name : "none"));
   }
-  return *current;
+  return *the_world;
 }
 
 void replace_world(std::unique_ptr<World> next) {
-  delete current;
-  current = next.release();
+  delete the_world;
+  the_world = next.release();
 }
 
 int injected(const char* function) {

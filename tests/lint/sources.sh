@@ -110,3 +110,11 @@ test_only_the_table_of_providers_compares_their_names() {
   done
   expect_caught provider_names_compared tools/mckey/planted.cpp 'return provider != "scm";'
 }
+
+# clang-tidy cannot check this, since the build itself includes sources.
+sources_included() { lines_with "${includes}[^\">]*\.c(pp|c|xx)?[\">]" libcm include tools; }
+
+test_no_file_includes_a_source() {
+  expect_kept sources_included
+  expect_caught sources_included libcm/core/planted.hpp '#include "core/address.cpp"'
+}
