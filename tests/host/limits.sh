@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Every tool at the edge of what its process is given: a stdout that nobody reads, few descriptors, many groups.
+# Every tool at the edge of what its process is given: a stdout that nobody reads, and many groups.
 
 loopback=(mckey -P ip -m 239.1.1.1 -b 127.0.0.1)
 
@@ -34,29 +34,6 @@ test_signal_ends_a_tool_whose_output_is_blocked() {
   finish udaddy 130
   finish rc_pingpong 143
   finish mesh 143
-}
-
-# UBSan needs a pipe to check an object's type, and blames the object if it gets none.
-with_descriptors() {
-  echo 'vptr_check:*' >suppressions
-  UBSAN_OPTIONS=${UBSAN_OPTIONS:-}:suppressions=$PWD/suppressions exec prlimit "--nofile=$1" "${@:2}"
-}
-
-test_descriptor_limit_is_named() {
-  local options
-  for options in '--threads 16' '--groups 100'; do
-    # shellcheck disable=SC2086
-    run receiver 244 with_descriptors 48 "${loopback[@]}" $options --json
-    expect_error receiver resource_limit 'ulimit -n'
-  done
-}
-
-test_mesh_names_the_descriptor_limit() {
-  local mesh=(fabcheck mesh -P ip --hosts '127.0.0.[1-2]' --json)
-  start member "${mesh[@]}" --self 127.0.0.2
-  run leader nonzero with_descriptors 32 "${mesh[@]}" --self 127.0.0.1
-  expect_error leader resource_limit 'ulimit -n'
-  finish member nonzero
 }
 
 test_many_silent_groups_make_a_short_report() {

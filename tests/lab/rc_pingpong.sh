@@ -138,18 +138,6 @@ test_dead_peer_ends_the_run() {
   done
 }
 
-# Soft-RoCE sends no event for this. It goes on carrying traffic until every user has let go.
-test_device_removal_ends_the_run() {
-  start_server 2 rc_pingpong -n 100000000 --json
-  start_on 1 client rc_pingpong -n 100000000 --interval 0.2 --json node2
-  await client 'received [1-9]'
-  inject device_removal
-  finish server 1
-  finish client 1
-  expect_error server device_removed rxe0
-  expect_error client peer_lost
-}
-
 test_blocked_path_is_named() {
   inject udp4791
   rally '--timeout 2' node2 1

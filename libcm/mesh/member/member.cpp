@@ -55,6 +55,11 @@ control::Opened Member::open() {
     contact.rc_port = rail.connector ? rail.connector->listening_port() : 0;
     opened.endpoints.push_back(rail.port->endpoint());
   }
+  try {
+    require_spare_descriptors();  // The probers take theirs only when the roster has come.
+  } catch (const Failure& failure) {
+    if (first_error(findings()) == nullptr) findings_.push_back(failure.finding());
+  }
   opened.findings = findings();
   return opened;
 }

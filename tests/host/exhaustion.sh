@@ -1,0 +1,40 @@
+# shellcheck shell=bash
+# Tools that run out of descriptors, threads or memory end with a report. The sanitizers cannot run under such
+# limits, so only a build without them has these scenarios.
+
+loopback=(mckey -P ip -m 239.1.1.1 -b 127.0.0.1 --wait 0.1 --json)
+mebibyte=$((1 << 20))
+
+test_descriptor_limit_is_named() {
+  run threads 244 prlimit --nofile=1024 "${loopback[@]}" --threads 256
+  run groups 244 prlimit --nofile=48 "${loopback[@]}" --groups 100
+  run udaddy 244 prlimit --nofile=5 udaddy --provider ip --json
+  run rc_pingpong 1 prlimit --nofile=5 rc_pingpong --json
+  run doctor 1 prlimit --nofile=5 fabcheck doctor --json
+  local name
+  for name in threads groups udaddy rc_pingpong doctor; do expect_error $name resource_limit 'ulimit -n'; done
+}
+
+test_thread_that_cannot_start_is_named() {
+  run receiver 244 prlimit --as=$((256 * mebibyte)) --stack=$((8 * mebibyte)) "${loopback[@]}" --threads 64
+  expect_error receiver resource_limit 'ulimit'
+}
+
+test_memory_limit_is_named() {
+  local size
+  for size in 24 32 48; do
+    run receiver 244 prlimit --as=$((size * mebibyte)) "${loopback[@]}" --groups 900 -S 16000
+    expect_error receiver resource_limit 'out of memory'
+  done
+}
+
+# Each limit stops it at another call, from the first QP to the last prober.
+test_mesh_names_the_descriptor_limit() {
+  local limit mesh=(fabcheck mesh -P ip --hosts '127.0.0.[1-2]' --json)
+  for limit in 12 20 28 32; do
+    start member "${mesh[@]}" --self 127.0.0.2
+    run leader nonzero prlimit --nofile=$limit "${mesh[@]}" --self 127.0.0.1
+    expect_error leader resource_limit 'ulimit -n'
+    finish member nonzero
+  done
+}
