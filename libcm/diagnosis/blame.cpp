@@ -259,7 +259,8 @@ class Inquiry {
       link.inward = link.affected > 0;
       add_pair(link, from, to);
     });
-    const bool everywhere = all.affected == all_tested_ && links.size() > 1;
+    const bool scattered = reach_ == Reach::Some && links.size() > 2 && 2 * ends.size() > left.endpoints();
+    const bool everywhere = scattered || (all.affected == all_tested_ && links.size() > 1);
     if (links.size() <= most_pair_suspects && !everywhere) {
       for (auto& [pair, link] : links) suspects.push_back(std::move(link));
       return;

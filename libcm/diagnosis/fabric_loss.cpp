@@ -196,7 +196,11 @@ void find_outages(Inquest& inquest) {
 }
 
 void find_loss(Inquest& inquest) {
-  const PairSet uneven = inquest.in_any_trial(Symptom::Uneven);
+  PairSet uneven = inquest.in_any_trial(Symptom::Uneven);
+  // Among many pairs that lose on some QPs, a few lose most there by chance.
+  if (!uneven.empty())
+    uneven = uneven -
+             (inquest.shadow_of(inquest.in_any_trial(Symptom::Lossy) - uneven) - inquest.shadow_of(uneven));
   find_uneven_loss(inquest, uneven);
   // A dead path costs many more pairs a probe or two than were retested, and an outage has ragged edges.
   const PairSet cut = cut_in_any_trial(inquest);
@@ -232,9 +236,9 @@ void find_loss(Inquest& inquest) {
                             ? fmt::format("{:.2g}% of datagrams are", std::min(100 * lost.share(), 99.0))
                             : "Datagrams are",
                         place, list_of(lost.trials),
-                        too_much                                  ? ""
+                        too_much                                 ? ""
                         : lost.share() < inquest.survey.max_loss ? ", which --max-loss allows"
-                                                                  : ", but no path lost any a second time"),
+                                                                 : ", but no path lost any a second time"),
             too_much ? "Read the CRC and discard counters of the port and its switch port, and check the "
                        "cable: a frame "
                        "that is damaged on the wire looks like loss."

@@ -55,7 +55,9 @@ void Inquest::accuse_of_blocking(const PairSet& affected, const PairSet& tested,
   if (affected.empty()) return;
   if (!unlucky_) {
     const PairSet losing = in_any_trial(Symptom::Uneven) | in_any_trial(Symptom::Lossy);
-    unlucky_ = shadow_of(losing) | losing;
+    const PairSet one_way = shadow_of(losing) | losing;
+    // Connections and MTU probes need the way back too.
+    unlucky_ = one_way | one_way.reversed();
   }
   const PairSet whole = rows_and_columns_with(affected, tested, 0.9, tested);
   accuse(affected - (*unlucky_ - whole), tested, Reach::Every, wording);

@@ -10,9 +10,16 @@
 namespace cm {
 namespace {
 
-constexpr std::size_t most_findings_alike = 4;
+IndexSet ends_of(const PairSet& pairs) {
+  IndexSet ends;
+  for (std::uint32_t from = 0; from < pairs.endpoints(); ++from) {
+    if (!pairs.from(from).empty()) ends.add(from);
+    ends |= pairs.from(from);
+  }
+  return ends;
+}
 
-void merge_alike(std::vector<Suspect>& suspects) {
+void merge_alike(std::vector<Suspect>& suspects, std::size_t most_findings_alike) {
   std::map<std::tuple<bool, bool, bool>, std::vector<Suspect>> alike;
   std::vector<Suspect> kept;
   for (Suspect& suspect : suspects) {
@@ -71,21 +78,24 @@ void Suspects::add_islands(const PairSet& working) {
 
 void Suspects::accuse(Showing showing, const Wording& wording, Findings& findings) const {
   const Reach reach = showing.reach;
+  const IndexSet witnesses = ends_of(showing.tested - showing.affected);
   std::vector<Suspect> suspects = blame(std::move(showing), parts_, divisions_);
-  merge_alike(suspects);
+  merge_alike(suspects, reach == Reach::Some ? 2 : 4);
   for (const Suspect& suspect : suspects) {
     Draft finding = wording(suspect, place_of(suspect))
                         .with("pairs_affected", suspect.affected)
                         .with("pairs_tested", suspect.tested)
                         .on(hosts_of(survey_, suspect.endpoints));
     // The symptom is certain either way. What may be open is the place.
-    if (!is_proven(suspect, suspects, reach)) finding.confidence = Confidence::Likely;
+    if (!is_proven(suspect, suspects, witnesses, reach)) finding.confidence = Confidence::Likely;
     findings.push_back(std::move(finding));
   }
 }
 
-// A host is proven only where no switch, and no bad luck, would look the same.
-bool Suspects::is_proven(const Suspect& suspect, std::span<const Suspect> all, Reach reach) const {
+// A host is proven only where no switch, and no bad luck, would look the same. `witnesses` have some clean
+// pair.
+bool Suspects::is_proven(const Suspect& suspect, std::span<const Suspect> all, const IndexSet& witnesses,
+                         Reach reach) const {
   constexpr std::uint64_t too_many_for_chance = 24;
   if (suspect.scope != Suspect::Scope::Part || hosts_of(survey_, suspect.endpoints).size() != 1) return false;
   const bool only_suspect = all.size() == 1;
@@ -93,23 +103,31 @@ bool Suspects::is_proven(const Suspect& suspect, std::span<const Suspect> all, R
       !(reach == Reach::Some && only_suspect && suspect.affected >= too_many_for_chance))
     return false;
   const std::uint32_t first = suspect.endpoints.front();
-  // Alone on its leaf, it cannot be told from the leaf's uplinks.
+  const std::string& host = survey_.endpoints[first].endpoint.host;
+  const auto is_of_other_host = [&](std::uint32_t index) {
+    return survey_.endpoints[index].endpoint.host != host;
+  };
+  // With no witness on its leaf, it cannot be told from the leaf's uplinks. A label that differs on every
+  // host, as a serial number does, names no leaf.
   for (const Division& division : divisions_) {
-    const auto is_alone_in = [&](const IndexSet& group) {
-      return group.has(first) && hosts_of(survey_, group.list()).size() == 1;
-    };
-    // A label that differs on every host, as a serial number does, names no switch.
     const auto is_shared = [&](const IndexSet& group) { return hosts_of(survey_, group.list()).size() > 1; };
-    if (std::ranges::any_of(division.groups, is_alone_in) && std::ranges::any_of(division.groups, is_shared))
-      return false;
+    auto own = std::ranges::find_if(division.groups, [&](const IndexSet& group) { return group.has(first); });
+    if (own == division.groups.end() || std::ranges::none_of(division.groups, is_shared)) continue;
+    if (std::ranges::none_of((IndexSet(*own) &= witnesses).list(), is_of_other_host)) return false;
   }
-  // Neighbours in the list that fail alike may well share a switch, and scattered pairs point at the fabric.
-  return std::ranges::none_of(all, [&](const Suspect& other) {
-    if (other.scope != Suspect::Scope::Part) return reach == Reach::Some;
-    return &other != &suspect && std::ranges::any_of(other.endpoints, [&](std::uint32_t index) {
-      return index + 1 == first || index == first + 1;
-    });
-  });
+  // Its neighbours in the list may well share its switch, so they must be seen to be healthy.
+  for (const std::uint32_t index : {first - 1, first + 1}) {
+    if (index >= survey_.endpoints.size() || !survey_.endpoints[index].present ||
+        survey_.endpoints[index].rail != survey_.endpoints[first].rail)
+      continue;
+    const auto blames_it = [&](const Suspect& other) {
+      return other.scope == Suspect::Scope::Part && std::ranges::count(other.endpoints, index) > 0;
+    };
+    if (!witnesses.has(index) || std::ranges::any_of(all, blames_it)) return false;
+  }
+  // Loss on other pairs too points at the fabric.
+  return reach == Reach::Every ||
+         std::ranges::all_of(all, [](const Suspect& other) { return other.scope == Suspect::Scope::Part; });
 }
 
 std::string Suspects::place_of(const Suspect& suspect) const {

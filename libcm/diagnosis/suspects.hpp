@@ -22,7 +22,8 @@ class Suspects {
 
  private:
   std::string place_of(const Suspect& suspect) const;
-  bool is_proven(const Suspect& suspect, std::span<const Suspect> all, Reach reach) const;
+  bool is_proven(const Suspect& suspect, std::span<const Suspect> all, const IndexSet& witnesses,
+                 Reach reach) const;
 
   const Survey& survey_;
   std::vector<Part> parts_;

@@ -19,7 +19,6 @@ void Prober::begin_pass(std::uint32_t pass, std::uint8_t tos, std::function<void
   run_ = run;
   on_echo_ = std::move(on_echo);
   counts_.erase(counts_.begin(), counts_.lower_bound({pass_, 0}));
-  overflowed_ = false;
   stop_sending();
 }
 
@@ -99,11 +98,10 @@ Need Prober::receive(Channel& channel, TimePoint now) {
 bool Prober::drain(Channel* channel) {
   // A flood must not keep it here.
   constexpr int most_batches = 1024;
-  if (channel == nullptr) return overflowed_;
-  for (int batch = 0; batch < most_batches; ++batch) {
+  for (int batch = 0; channel != nullptr && batch < most_batches; ++batch) {
     if (receive(*channel, Clock::now()).kind != Need::Kind::AnotherTurn) break;
   }
-  return overflowed_ || channel->overflowed();
+  return std::exchange(overflowed_, false) || (channel != nullptr && channel->overflowed());
 }
 
 void Prober::take(const Packet& packet, std::uint32_t size, TimePoint now) {

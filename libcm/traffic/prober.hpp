@@ -60,7 +60,8 @@ class Prober final : public Task {
 
   Prober(ProbePaths& paths, const Identity& identity) : paths_(paths), self_(identity) {}
 
-  /// Probes of this pass may have arrived already. `run` is that of the peers' series.
+  /// From now on it counts this pass and the next, whose probes may arrive before it begins here.
+  /// `run` is that of the peers' series.
   void begin_pass(std::uint32_t pass, std::uint8_t tos, std::function<void(const Echo&)> on_echo,
                   std::uint32_t run = 2);
   /// Its pump must then be woken.
@@ -73,7 +74,7 @@ class Prober final : public Task {
   /// What has come from `sender` in this pass.
   ProbeCount count_from(std::uint32_t sender);
   std::uint64_t arrived_from(std::uint32_t sender) const;
-  /// Takes in all that has arrived by now, and says whether the queue was ever full in this pass.
+  /// Takes in all that has arrived by now, and says whether the queue was ever full since the last call.
   bool drain(Channel* channel);
 
   Need take_turn(Channel& channel, TimePoint now) override { return receive(channel, now) | send_due(now); }

@@ -2,8 +2,6 @@
 # fabcheck mesh on the ip provider, between namespaces: what takes more hosts than the lab has.
 source "$checkout/tests/support/mesh.sh"
 
-packets_counted() { nft -j list ruleset bridge | jq '[.. | .counter?.packets // empty] | add'; }
-
 test_healthy_hosts_and_a_sample_of_their_pairs() {
   make_hosts 8
   mesh 8 0
@@ -49,7 +47,7 @@ test_loss_of_long_frames_alone() {
   switch_does 'iifname p2 udp length > 1000 numgen random mod 10 0 drop'
   mesh 3 1
   expect_findings leader 'error loss 198.18.0.2'
-  expect_error leader loss 'from 198.18.0.2 \(full-size datagrams\)'
+  expect_error leader loss 'from 198.18.0.2 \(full-size datagrams( and full-size multicast)?\)'
 }
 
 test_one_parallel_path_with_a_small_mtu() {

@@ -6,11 +6,14 @@ source "$checkout/tests/support/mesh.sh"
 start_soak() {
   local options=(-P ip --json --hosts '198.18.0.[1-3]' --only ud "$@")
   make_hosts 3
+  switch_does 'iifname p3 meta l4proto udp counter'
   start member2 in_host 2 fabcheck mesh "${options[@]}"
   start member3 in_host 3 fabcheck mesh "${options[@]}"
   start leader in_host 1 fabcheck mesh "${options[@]}"
-  await leader soaking
+  eventually is_soaking
 }
+# Before that, a host sends 2,000 probes and some 130 echoes.
+is_soaking() { (($(packets_counted) > 2200)); }
 
 test_a_host_that_hangs_is_named_and_keeps_its_results() {
   start_soak --duration 2 --timeout 1.5

@@ -9,3 +9,6 @@ mesh() {
   run leader "$2" in_host 1 fabcheck mesh "${options[@]}"
   for ((i = 2; i <= $1; i++)); do finish "member$i" "$2"; done
 }
+
+# By the `counter` of the rules that `switch_does` was given.
+packets_counted() { nft -j list ruleset bridge | jq '[.. | .counter?.packets // empty] | add'; }

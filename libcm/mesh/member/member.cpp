@@ -105,6 +105,8 @@ std::optional<control::Message> Member::run_pass(const control::Pass& pass) {
   pass_began_ = to_seconds(Clock::now() - began_);
   for (std::size_t at = 0; at < rails_.size(); ++at) {
     Rail& rail = rails_[at];
+    // The next pass may be on another carrier, and its first probes may come before its request.
+    for (auto& [carrier, prober] : rail.probers) prober->begin_pass(pass.number, 0, {});
     rail.current = carriers_of(rail).has(pass.trial.carrier) ? &task_for(rail, pass.trial) : nullptr;
     if (rail.current == nullptr) continue;
     std::vector<std::uint32_t> to = IndexSet::from_ranges(pass.shares[at].to, peers_->size()).list();

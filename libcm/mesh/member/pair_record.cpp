@@ -100,16 +100,20 @@ std::vector<Outage> PairRecord::outages() const {
   return gaps;
 }
 
-// Pearson's test of whether all QPs lose alike, at eight standard deviations.
+// Some QPs lose most of their probes, and by Pearson's test, at eight standard deviations, not all lose
+// alike.
 bool PairRecord::is_uneven() const {
   double sent = 0;
   double lost = 0;
+  FlowRecord bad;
   for (const FlowRecord& flow : flows_) {
     sent += static_cast<double>(flow.sent);
     lost += static_cast<double>(flow.lost);
+    if (flow.is_bad()) bad = {bad.sent + flow.sent, bad.lost + flow.lost};
   }
-  if (lost == sent || std::none_of(flows_.begin(), flows_.end(), std::mem_fn(&FlowRecord::is_bad)))
-    return false;
+  // Of a few probes, a QP that loses a fifth may well lose half.
+  const auto bad_sent = static_cast<double>(bad.sent);
+  if (lost == sent || static_cast<double>(bad.lost) <= bad_sent / 2 + 1.4 * std::sqrt(bad_sent)) return false;
   const double rate = lost / sent;
   double statistic = 0;
   double freedom = -1;

@@ -19,7 +19,7 @@ class PortProber final : private ProbePaths {
   void send(ProbeSeries series);
   /// When to ask again; `never` once the series is sent, or has taken so long that it is given up.
   TimePoint sending_until(TimePoint now);
-  /// Takes in all that has arrived by now, and says whether the queue was ever full in this pass.
+  /// Takes in all that has arrived by now, and says whether the queue was ever full since the last call.
   bool drain() { return prober_.drain(port_.inbox(carrier_)->channel()); }
   /// Makes it a finding of the port if the kernel or the device refused sends of this pass.
   void note_refused_sends();
@@ -32,7 +32,9 @@ class PortProber final : private ProbePaths {
   bool is_unreachable(std::uint32_t peer) const { return unreachable_.has(peer); }
 
  private:
-  std::uint32_t own_flows() const override { return static_cast<std::uint32_t>(port_.outlets(carrier_).size()); }
+  std::uint32_t own_flows() const override {
+    return static_cast<std::uint32_t>(port_.outlets(carrier_).size());
+  }
   std::optional<std::uint32_t> flows_of(std::uint32_t peer) override;
   std::optional<Path> path_to(std::uint32_t peer, std::uint32_t flow, std::uint8_t tos) override;
   std::uint64_t refused_sends() const;
