@@ -46,7 +46,7 @@ test_healthy() {
   HOSTS='node[1-3]'
   mesh 0 --tos 104
   expect_findings leader
-  expect_json leader '.coverage == {planned: 24, tested: 24, listed: 24}'
+  expect_json leader '.coverage == {planned: 48, tested: 48, listed: 48}'
   expect_json leader 'all(.flows[] | select(.kind != "multicast"); .rtt_us.p50 > 0)'
   expect_json leader 'all(.flows[] | select(.kind == "ud" and .tos == 0); .path_mtu == 1024)'
   expect_json leader 'all(.flows[]; .flow_labels == {ud: 16, multicast: 4}[.kind])'
@@ -55,7 +55,7 @@ test_healthy() {
 test_scm() {
   mesh 0 -P scm
   expect_findings leader
-  expect_json leader '.coverage.tested == 12'
+  expect_json leader '.coverage.tested == 18'
 }
 
 long_twenty_healthy_runs() {
@@ -126,7 +126,7 @@ test_small_memlock_limits() {
   expect_findings leader 'error memlock_limit node2'
   prefix="prlimit --memlock=1048576 $AS_NOBODY" mesh 0
   expect_json leader '(.findings | length) > 0 and all(.findings[]; .cause == "memlock_limit" and .hosts == ["node2"])'
-  expect_json leader '.coverage.tested == 18'
+  expect_json leader '.coverage.tested == 30'
 }
 
 test_pkey_that_no_port_has() {
@@ -152,7 +152,7 @@ test_device_removal() {
 
 test_two_rails() {
   under second_rail --rails all --
-  expect_json leader '(.endpoints | length) == 6 and .coverage.tested == 36'
+  expect_json leader '(.endpoints | length) == 6 and .coverage.tested == 60'
   under second_rail_cut --rails rxe0,rxe1 --only ud -- 'error peer_unreachable node2'
   expect_error leader peer_unreachable 'node2/rxe1'
 }
