@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # Tools that run out of descriptors, threads or memory end with a report. The sanitizers cannot run under such
 # limits, so only a build without them has these scenarios.
 
@@ -26,6 +26,12 @@ test_memory_limit_is_named() {
     run receiver 244 prlimit --as=$((size * mebibyte)) "${loopback[@]}" --groups 900 -S 16000
     expect_error receiver resource_limit 'out of memory'
   done
+}
+
+test_report_of_a_run_too_large_for_memory_says_so() {
+  jq -c '.flows = [range(100000) as $i | .flows[0]]' "$checkout/tests/fixtures/runs/made-up-three-hosts.json" >large.json
+  run report 3 prlimit --as=$((32 * mebibyte)) fabcheck report large.json --json
+  expect_error report resource_limit 'out of memory'
 }
 
 # Each limit stops it at another call, from the first QP to the last prober.
