@@ -1,5 +1,6 @@
-# shellcheck shell=bash disable=SC2154
-# What `fabcheck report` does with a user's files.
+# shellcheck shell=bash source-path=SCRIPTDIR disable=SC2154
+# What `fabcheck report` does with a user's files, and with what a real mesh prints.
+source "$checkout/tests/support/leaf_spine.sh"
 
 copy_run() { cp "$checkout/tests/fixtures/runs/made-up-three-hosts.json" run.json; }
 
@@ -91,4 +92,33 @@ test_the_hosts_of_a_mesh_may_share_one_stream() {
   { head -n 9 leader.out && cat refused.out && tail -n +10 leader.out; } >mixed.json
   run report 2 fabcheck report mixed.json
   expect_err report 'One run begins in the middle of another'
+}
+
+has_carried_datagrams() { (($(nstat -asz UdpInDatagrams | awk '/^Udp/ { print $2 }') > $1)); }
+
+test_members_that_lose_their_leader_make_one_report() {
+  local mesh=(fabcheck mesh -P ip --hosts '127.0.0.[1-3]' --only ud --duration 600 --json) number
+  for number in 1 2 3; do start "host$number" "${mesh[@]}" --self "127.0.0.$number"; done
+  eventually has_carried_datagrams 15000
+  signal host1 KILL
+  finish host2 3
+  finish host3 3
+  cat host2.out host3.out >all.json
+  run report 3 fabcheck report all.json --json
+  expect_causes report peer_lost
+  expect_json report '[.endpoints[].device] == [null, "lo", "lo"]'
+  expect_json report '[.flows[] | select(.from == "127.0.0.2" and .to == "127.0.0.3" and .size == 64)] |
+    length == 1 and .[0].received > 0 and .[0].rtt_us.p50 > 0'
+}
+
+test_a_routed_mesh_shows_no_loss() {
+  local name members=(host1_2 host2_1 host2_2) mesh=(fabcheck mesh -P ip --json --hosts @hosts)
+  make_leaf_spine 2 2 2
+  for name in "${members[@]}"; do start "on_$name" inside "$name" "${mesh[@]}"; done
+  run leader 0 inside host1_1 "${mesh[@]}"
+  run text 0 fabcheck report leader.out
+  expect_out text '- not routed'
+  refute_out text 'none arrived'
+  run metrics 0 fabcheck report leader.out --format prometheus
+  refute_out metrics '_loss_ratio.* 1$'
 }
