@@ -77,7 +77,8 @@ expect_stopped_soak() {
   signal soak "$1"
   finish soak "$2"
   expect_error soak interrupted 'The run was stopped'
-  expect_json soak '.role == "leader" and .findings[0].cause == "interrupted" and all(.findings[1:][]; .severity == "warning")'
+  expect_json soak '.role == "leader" and .findings[0].cause == "interrupted"'
+  expect_json soak 'all(.findings[1:][]; .severity == "warning")'
   cmp soak.out soak.json
   for node in "${nodes[@]}"; do eventually mesh_has_ended_on "$node"; done
 }
@@ -163,12 +164,12 @@ test_a_leader_that_crashes_leaves_what_its_members_saw() {
 test_report_reads_what_srun_collects() {
   use srun
   # shellcheck disable=SC2016
-  run job nonzero srun -N 4 --kill-on-bad-exit=0 --wait=0 sh -c 'case $SLURMD_NODENAME in node0[34]) odd="--flows 1";; esac
+  run job nonzero srun -N 4 --kill-on-bad-exit=0 --wait=0 sh -c '
+    case $SLURMD_NODENAME in node0[34]) odd="--flows 1";; esac
     exec fabcheck mesh -P ip --only ud --wait 5 $odd --json'
-  expect_equal "$(jq -sc '[.[].role] | sort' job.out)" '["leader","member","member"]'
+  expect_err job 'parameter_mismatch.*--flows'
   run report 1 fabcheck report job.out --json
   expect_missing report '["node03", "node04"]'
-  expect_err report 'parameter_mismatch.*--flows'
 }
 
 test_a_baseline_is_replaced_after_the_comparison() {

@@ -115,7 +115,9 @@ mesh_has_met_on() {
   [[ $(ip netns exec "$1" ss -Htan 'sport = 7176' | awk '{ print $1 }' | sort -u) == ESTAB ]]
 }
 
-kill_mesh_on() { ip netns pids "$1" | xargs ps -o pid=,comm= -p | awk '$2 == "fabcheck" { print $1 }' | xargs kill -KILL; }
+kill_mesh_on() {
+  ip netns pids "$1" | xargs ps -o pid=,comm= -p | awk '$2 == "fabcheck" { print $1 }' | xargs kill -KILL
+}
 
 # As a hung kernel: the node's connections stay open, and nothing comes over them.
 freeze() { ip netns pids "$1" | xargs kill -STOP 2>/dev/null || true; }

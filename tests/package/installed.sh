@@ -75,7 +75,8 @@ test_report_fits_a_large_run_in_memory_or_says_so() {
   jq -c '.flows[0] as $flow | .flows = [range(176000) | $flow + {from: "n\(. % 420)", to: "n\(. / 420 | floor)"}]' \
     "$checkout/tests/fixtures/runs/made-up-three-hosts.json" >large.json
   run text 1 prlimit --as=$((256 << 20)) fabcheck report large.json
-  run compared 1 prlimit --as=$((512 << 20)) sh -c 'fabcheck report large.json --baseline large.json --json >compared.json'
+  run compared 1 prlimit --as=$((512 << 20)) \
+    sh -c 'fabcheck report large.json --baseline large.json --json >compared.json'
   expect_err compared 'no change'
   run short 3 prlimit --as=$((64 << 20)) fabcheck report large.json --json
   expect_error short resource_limit 'run out of memory'
