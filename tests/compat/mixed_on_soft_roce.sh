@@ -13,7 +13,7 @@ mixed_mesh() {
   finish member3 "$3"
 }
 
-long_either_release_leads() {
+test_either_release_leads() {
   mixed_mesh old new 0
   expect_findings leader
   expect_json leader '.coverage.tested == 18'

@@ -2,8 +2,13 @@
 # The library's examples on soft-RoCE, built against the installed package.
 source "$checkout/tests/support/examples.sh"
 
-test_receive_hears_our_sender() {
+give_guests_the_examples() {
   build_examples
+  cp -fu "$built_examples"/* "$CMKIT_BIN"
+}
+
+test_receive_hears_our_sender() {
+  give_guests_the_examples
   start_on 2 gcc "receive-gcc cma $GROUP 198.18.0.2 20"
   start_on 3 clang "receive-clang cma $GROUP 198.18.0.3 20"
   await gcc 'joined on rxe0, MTU 1024'
@@ -26,7 +31,7 @@ check_mtu() {
 }
 
 test_check_mtu_finds_a_small_switch_port() {
-  build_examples
+  give_guests_the_examples
   check_mtu 0
   expect_equal "$(grep -Ecx 'node. -> node.: 1024' leader.out)" 6
   inject switch_mtu

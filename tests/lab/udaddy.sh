@@ -145,7 +145,10 @@ test_set_up_survives_a_lost_request_and_a_lost_reply() {
 }
 
 test_loss_is_counted_each_way() {
-  inject loss
+  # This spares QP 1, the connection manager's: two losses in a row there would outlast the timeout.
+  lab switch nft -f - <<<'table bridge data_lost { chain drops { type filter hook forward priority 0
+    udp dport 4791 @th,104,24 != 1 numgen random mod 10 0 drop; }; }'
+  at_exit lab switch nft delete table bridge data_lost
   exchange '-C 500 --max-loss 25' '-s node2'
   expect_json client '(.flows | length) == 2 and all(.flows[]; .received + .lost == 500 and .lost > 15)'
   expect_equal "$(json client '[.flows[] | {from, lost}] | sort')" "$(json server '[.flows[] | {from, lost}] | sort')"

@@ -20,6 +20,10 @@ fail() {
   exit 1
 }
 
+# nap SECONDS: sleeps without starting a program, on a pipe that nobody writes to. Polling would cost much otherwise.
+nap() { read -r -t "$1" -u "$silent_pipe" || true; }
+exec {silent_pipe}<> <(:)
+
 # at_exit CMD...: runs when the scenario ends, after its commands are killed; the last one first.
 at_exit() { exit_actions=("${*@Q}" "${exit_actions[@]}"); }
 
@@ -48,7 +52,7 @@ await() {
     if grep -Eq -- "$2" "$scratch/$1".{out,err}; then return; fi
     $running || fail "$1 ended without printing /$2/"
     ((SECONDS <= deadline)) || fail "$1 did not print /$2/ in $patience s"
-    sleep 0.05
+    nap 0.05
   done
 }
 
@@ -57,7 +61,7 @@ eventually() {
   local deadline=$((SECONDS + patience))
   until "$@"; do
     ((SECONDS <= deadline)) || fail "still false after $patience s: $*"
-    sleep 0.05
+    nap 0.05
   done
 }
 
@@ -82,7 +86,7 @@ finish() {
   [[ -v command_pid[$name] ]] || fail "there is no command '$name' to finish"
   while is_running "$name"; do
     ((SECONDS <= deadline)) || fail "$name did not end in $patience s"
-    sleep 0.02
+    nap 0.02
   done
   reap "$name"
   case $wanted in
