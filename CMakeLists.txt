@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(cmkit VERSION 1.0.0 DESCRIPTION "Multicast, UD and RC tests for RDMA fabrics" LANGUAGES CXX)
+project(cmkit VERSION 1.1.0 DESCRIPTION "Multicast, UD and RC tests for RDMA fabrics" LANGUAGES CXX)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

@@ -58,6 +58,7 @@ test_members_that_lose_their_leader_report_what_they_saw() {
   signal leader KILL
   finish member2 nonzero
   expect_error member2 peer_lost
+  expect_json member2 'all(.flows[]; .size == 64 and .flow_labels == null)'
   expect_json member2 '.role == "member" and ([.flows[] | select(.to == "198.18.0.2" and .received >= 1000)] | length) == 2'
 }
 

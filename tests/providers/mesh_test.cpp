@@ -62,7 +62,7 @@ struct Mesh {
 TEST(Threads, AHealthyInfiniBandMesh) {
   Mesh mesh(partitioned({}));
   EXPECT_EQ(mesh.run(), Said{});
-  EXPECT_EQ(mesh.result.coverage->tested, 18);
+  EXPECT_EQ(mesh.result.coverage->tested, 30);
   EXPECT_EQ(mesh.result.flows.at(0).path_mtu, 4096);
   std::set<std::uint32_t> labels;
   for (const auto& handle : mesh.fabric.ahs()) labels.insert(handle.attr.grh.flow_label);

@@ -9,9 +9,10 @@ add_executable(unit_tests
   host_list_test.cpp
   inline_size_test.cpp
   json_test.cpp
-  pair_record_test.cpp
   machine_recovery_test.cpp
   machine_test.cpp
+  pair_record_test.cpp
+  prober_test.cpp
   queue_layout_test.cpp
   report_test.cpp
   subnet_test.cpp

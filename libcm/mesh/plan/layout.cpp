@@ -62,6 +62,8 @@ Layout lay_out(const MeshOptions& options, const std::vector<control::Opened>& o
       control::Contact& contact =
           layout.contacts.emplace_back(present ? opened[host].contacts[rail] : control::Contact{});
       contact.host = host;
+      if (contact.carriers.has(Carrier::Multicast))
+        layout.multicast_size = std::min(layout.multicast_size, contact.multicast_mtu);
       layout.endpoints.push_back({std::move(endpoint), rail, present, contact.flows, contact.multicast_flows,
                                   contact.prefix_length, contact.mtu});
       of_host[host].push_back(position);

@@ -13,6 +13,9 @@ struct Layout {
   /// By host, the positions of the endpoints that it opened.
   std::vector<std::vector<std::uint32_t>> positions;
   PairSet planned;
+  /// What every port can take. At most a jumbo frame: loopback allows 64 KiB, of which a socket holds only a
+  /// few.
+  std::uint32_t multicast_size = 9216;
 };
 
 /// `opened` is by host, and empty for one that is absent. Throws `bad_argument` past `most_endpoints`.

@@ -11,8 +11,6 @@ namespace {
 // A host that has died is noticed far sooner, by its heartbeat.
 constexpr Duration round_limit = 60s;
 constexpr std::uint64_t most_pairs_detailed = 50'000;
-// The largest jumbo frame. Loopback allows 64 KiB, of which a socket holds only a few.
-constexpr std::uint32_t largest_multicast = 9216;
 
 MeshPlan::Round to_all(control::Message request, Duration limit, std::string progress = {}) {
   return {[request = std::move(request)](std::uint32_t) { return request; }, true, limit,
@@ -47,12 +45,9 @@ std::optional<MeshPlan::Round> MeshPlan::next(TimePoint now) {
 MeshPlan::Round MeshPlan::roster_round() {
   layout_ = lay_out(options_, std::exchange(opened_, {}));
   std::vector<std::string> older;
-  multicast_size_ = largest_multicast;
   for (const control::Contact& contact : layout_.contacts) {
     if (contact.carriers.bits == 0) continue;
     level_ = std::min(level_, contact.level);
-    if (contact.carriers.has(Carrier::Multicast))
-      multicast_size_ = std::min(multicast_size_, contact.multicast_mtu);
     const std::string& name = options_.hosts[contact.host].name;
     if (contact.level < control::own_level && std::count(older.begin(), older.end(), name) == 0)
       older.push_back(name);
@@ -137,7 +132,7 @@ MeshPlan::Round MeshPlan::pass_round(PassOrder order, std::string progress, Time
            .count = order_.count,
            .rate = std::max(intake * fan_out / order_.load, 1U),
            .soak = order_.soak,
-           .size = trial.full && trial.carrier == Carrier::Multicast ? multicast_size_ : 0};
+           .size = trial.full && trial.carrier == Carrier::Multicast ? layout_.multicast_size : 0};
   pass_began_ = now;
   pass_length_ = trial.carrier == Carrier::Connection
                      ? options_.timeout * (4 + order_.load / 64)
@@ -283,7 +278,7 @@ Survey MeshPlan::survey() const {
                 .compares_mtus = options_.wants(Check::Mtu),
                 .rails_are_apart = options_.pairing.mode != Pairing::Mode::All,
                 .expected_mtu = options_.expected_mtu,
-                .multicast_size = multicast_size_,
+                .multicast_size = layout_.multicast_size,
                 .max_loss = options_.max_loss / 100,
                 .needs_routed_multicast = options_.group || options_.only.contains(Check::Multicast)};
   survey.host_findings.insert(survey.host_findings.end(), left_out_.begin(), left_out_.end());

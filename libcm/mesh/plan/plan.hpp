@@ -65,7 +65,6 @@ class MeshPlan {
   std::vector<control::Opened> opened_;
   Layout layout_;
   std::uint32_t level_ = control::own_level;  ///< The lowest of any endpoint.
-  std::uint32_t multicast_size_ = 0;
   Findings left_out_;
 
   std::vector<Step> steps_;

@@ -24,12 +24,11 @@ std::optional<std::uint32_t> flow_labels_of(const SurveyedEndpoint& sender, Carr
   return qps > 0 ? std::optional(qps) : std::nullopt;
 }
 
-std::optional<std::uint32_t> size_of(const Survey& survey, const Trial& trial, std::uint32_t from,
-                                     std::uint32_t to) {
+std::uint32_t size_of(const Survey& survey, const Trial& trial, std::uint32_t from, std::uint32_t to) {
   if (!trial.full) return probe_size;
   if (trial.carrier != Carrier::Multicast)
     return std::min({survey.endpoints[from].mtu, survey.endpoints[to].mtu, largest_rdma_mtu});
-  return survey.multicast_size > 0 ? std::optional(survey.multicast_size) : std::nullopt;
+  return survey.multicast_size;
 }
 
 void list_flows(const Survey& survey, const Trial& trial, const TrialResult& result,
@@ -134,15 +133,16 @@ RunResult result_of(const Survey& survey, const PairSet& planned, std::span<cons
 
 RunResult own_result_of(const MeshOptions& options, std::uint32_t self, const control::Opened& opened,
                         const control::Roster& roster, const control::Summary& summary) {
+  const std::string transport = opened.endpoints.empty() ? "" : opened.endpoints.front().transport;
   std::vector<control::Opened> hosts(options.hosts.size());
   for (const control::Contact& contact : roster.contacts) {
     if (contact.host >= hosts.size()) continue;
     hosts[contact.host].contacts.push_back(contact);
-    hosts[contact.host].endpoints.push_back({.address = contact.address});
+    hosts[contact.host].endpoints.push_back({.transport = transport, .address = contact.address});
   }
   hosts[self] = opened;
   const Layout layout = lay_out(options, hosts);
-  Survey survey{.endpoints = layout.endpoints};
+  Survey survey{.endpoints = layout.endpoints, .multicast_size = layout.multicast_size};
   for (const control::TrialReport& report : summary.reports) {
     TrialResult& result = survey.trials.try_emplace(report.trial, layout.planned.endpoints()).first->second;
     add_report(result, layout.positions[self][report.rail], report);
