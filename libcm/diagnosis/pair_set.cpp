@@ -1,8 +1,27 @@
 #include "diagnosis/pair_set.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace cm {
+namespace {
+
+using Square = std::array<std::uint64_t, 64>;
+
+// Swaps the two quarters beside the diagonal, then those within each quarter, and so on.
+void transpose(Square& square) {
+  std::uint64_t low_halves = 0xffffffff;
+  for (unsigned half = 32; half > 0; half /= 2, low_halves ^= low_halves << half) {
+    for (unsigned row = 0; row < 64; ++row) {
+      if ((row & half) != 0) continue;
+      const std::uint64_t differing = (square[row] >> half ^ square[row + half]) & low_halves;
+      square[row] ^= differing << half;
+      square[row + half] ^= differing;
+    }
+  }
+}
+
+}  // namespace
 
 IndexSet IndexSet::from_ranges(const Ranges& ranges, std::uint32_t limit) {
   IndexSet set;
@@ -94,9 +113,27 @@ PairSet PairSet::between(std::span<const IndexSet> groups) const {
   return crossing;
 }
 
+// A square of 64 by 64 pairs at a time, since the diagnosis of a large mesh does this often.
 PairSet PairSet::reversed() const {
   PairSet other(endpoints());
-  for_each([&](std::uint32_t from, std::uint32_t to) { other.add(to, from); });
+  const std::size_t squares = (rows_.size() + 63) / 64;
+  for (std::size_t down = squares; down-- > 0;) {
+    for (std::size_t across = 0; across < squares; ++across) {
+      Square square{};
+      for (std::size_t row = 0; row < 64 && 64 * down + row < rows_.size(); ++row) {
+        const std::vector<std::uint64_t>& words = rows_[64 * down + row].words_;
+        if (across < words.size()) square[row] = words[across];
+      }
+      if (square == Square{}) continue;
+      transpose(square);
+      for (std::size_t row = 0; row < 64; ++row) {
+        if (square[row] == 0) continue;
+        std::vector<std::uint64_t>& words = other.rows_[64 * across + row].words_;
+        words.resize(std::max(words.size(), down + 1));
+        words[down] = square[row];
+      }
+    }
+  }
   return other;
 }
 

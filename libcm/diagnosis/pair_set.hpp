@@ -40,6 +40,7 @@ class IndexSet {
   std::vector<std::uint32_t> list() const;
 
  private:
+  friend class PairSet;
   std::vector<std::uint64_t> words_;
 };
 

@@ -158,3 +158,23 @@ test_no_probe_goes_to_an_address_that_the_own_list_lacks() {
   expect_findings leader 'error untested 198.18.0.1 198.18.0.2'
   expect_equal "$(packets_counted)" 0
 }
+
+# with_dead_name_server HOST CMD...
+with_dead_name_server() {
+  # shellcheck disable=SC2016
+  in_host "$1" unshare --mount sh -c 'mount --bind resolv.conf /etc/resolv.conf && exec "$@"' sh "${@:2}"
+}
+
+test_a_slow_name_server_does_not_silence_a_host() {
+  local mesh=(fabcheck mesh -P ip --only ud --timeout 1.5 --json)
+  make_hosts 3
+  switch_does 'udp dport 53 drop'
+  in_host 3 ip address add 198.18.0.77/24 dev eth0
+  printf '%s\n' 'nameserver 198.18.0.3' 'options timeout:5 attempts:1' >resolv.conf
+  printf '%s\n' '198.18.0.[1-2]' 'third.invalid control=198.18.0.3' >by-name
+  sed '$s/$/ rails=198.18.0.77/' by-name >by-address
+  start member3 in_host 3 "${mesh[@]}" --hosts @by-address --self third.invalid
+  start member2 with_dead_name_server 2 "${mesh[@]}" --hosts @by-name --self 198.18.0.2
+  run leader 1 in_host 1 "${mesh[@]}" --hosts @by-address --self 198.18.0.1
+  expect_findings leader 'error untested 198.18.0.2'
+}

@@ -69,3 +69,16 @@ test_an_interrupted_leader_reports_what_it_had_and_ends_its_members() {
   finish member2 3
   expect_json leader '.result == "error" and .findings[0].cause == "interrupted" and (.flows | length) == 6'
 }
+
+# A member waits 30 s and twice its --timeout for the leader.
+long_a_leader_that_stood_still_suspects_itself() {
+  start_soak --duration 600 --timeout 1.5
+  signal leader STOP
+  finish member2 nonzero
+  finish member3 nonzero
+  signal leader CONT
+  finish leader 1
+  expect_findings leader 'error host_missing 198.18.0.1'
+  expect_error leader host_missing 'stood still'
+  expect_json leader '.coverage.tested == 6'
+}

@@ -144,7 +144,9 @@ TEST(Diagnosis, EverySymptomOnAnyPairsFailsOrWarns) {
     });
     const RunResult run = fabric.result();
     EXPECT_FALSE(run.findings.empty()) << seed;
-    EXPECT_EQ(run.verdict == Verdict::Pass, symptom == Duplicated || symptom == Reordered || symptom == Missed) << seed;
+    EXPECT_EQ(run.verdict == Verdict::Pass,
+              symptom == Duplicated || symptom == Reordered || symptom == Missed)
+        << seed;
   }
 }
 
@@ -187,6 +189,15 @@ TEST(Layout, ASampleIsMutualAndStaysOnItsRail) {
     EXPECT_TRUE(fabric.planned.has(receiver, sender) && sender / 50 == receiver / 50 && sender != receiver);
   });
   EXPECT_EQ(MadeUpFabric(3, 1, 2, {Pairing::Mode::All}).planned.size(), 6 * 4);
+}
+
+TEST(PairSet, ReversedHasEachPairTheOtherWayRound) {
+  std::mt19937 random(1);
+  PairSet pairs(150);
+  for (int added = 0; added < 3000; ++added) pairs.add(random() % 150, random() % 150);
+  const PairSet reversed = pairs.reversed();
+  EXPECT_EQ(reversed.size(), pairs.size());
+  pairs.for_each([&](unsigned sender, unsigned receiver) { EXPECT_TRUE(reversed.has(receiver, sender)); });
 }
 
 TEST(IndexSet, RangesSurviveARoundTripAndHostileOnesAreBounded) {

@@ -83,7 +83,8 @@ void Directory::look_up(std::uint32_t host, const std::optional<Address>& addres
   const Host& listed = hosts_[host];
   if (address && has_rail_at(listed, *address)) return;
   lookups_.start(control_name_of(listed));
-  if (is_known_by_name(listed)) lookups_.start(listed.name);
+  if (address && is_known_by_name(listed) && std::ranges::count(control_addresses(host), *address) == 0)
+    lookups_.start(listed.name);
 }
 
 void Directory::await_lookups(EventLoop& loop, Duration limit) const {

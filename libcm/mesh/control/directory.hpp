@@ -19,8 +19,8 @@ class Directory {
   std::uint32_t leader() const { return leader_; }
   std::optional<std::uint32_t> find(const std::string& name) const;
 
-  /// Starts to look up the names that `lists` will need for the host, so that no name server holds up the
-  /// loop and its heartbeats. There are none if `address` is listed as it is.
+  /// Starts to look up the host's control name, and whatever else `lists` will need for `address`. So no name
+  /// server holds up the loop and its heartbeats.
   void look_up(std::uint32_t host, const std::optional<Address>& address = {});
   void await_lookups(EventLoop& loop, Duration limit) const;
   bool is_looking_up(std::uint32_t host) const;

@@ -115,6 +115,7 @@ class Reception {
       if (own != terms_.end() && own->value != term.value)
         return {fmt::format("its {} is not the leader's", own->name)};
     }
+    directory_.look_up(*host, from);
     if (!directory_.lists(*host, from)) {
       if (directory_.is_looking_up(*host)) return {"the leader's name server has not answered for it", true};
       return {fmt::format("it calls from {}, which is not its address on the leader's list", from.text())};

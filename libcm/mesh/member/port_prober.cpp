@@ -17,7 +17,10 @@ PortProber::PortProber(EventLoop& loop, LocalPort& port, Carrier carrier, PeerBo
       carrier_(carrier),
       peers_(peers),
       prober_(*this, {token, position, carrier == Carrier::Multicast}),
-      pump_(loop, *port.inbox(carrier), prober_, Polling::Sleep, false, [this] { prober_.stop_sending(); }) {}
+      pump_(loop, *port.inbox(carrier), prober_, Polling::Sleep, false, [this] {
+        prober_.stop_sending();
+        if (pump_.failure()) port_.add_finding(*pump_.failure());
+      }) {}
 
 void PortProber::begin_pass(const control::Pass& pass, std::function<void(const Prober::Echo&)> on_echo) {
   unreachable_ = {};
