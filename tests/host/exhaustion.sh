@@ -41,6 +41,8 @@ test_mesh_names_the_descriptor_limit() {
     start member "${mesh[@]}" --self 127.0.0.2
     run leader nonzero prlimit --nofile=$limit "${mesh[@]}" --self 127.0.0.1
     expect_error leader resource_limit 'ulimit -n'
+    # At the lowest limits the leader ends before it takes a call.
+    signal_locally member TERM 2>/dev/null || true
     finish member nonzero
   done
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <list>
 
+#include "core/exhaustion.hpp"
 #include "core/random.hpp"
 #include "core/text.hpp"
 
@@ -62,6 +63,7 @@ class Reception {
   }
 
   Attendance run(const MeshProgress& progress) {
+    require_spare_descriptors();
     const TimePoint began = Clock::now();
     TimePoint deadline = deadline_after(began, options_.wait.value_or(first_wait));
     while (present_ < directory_.size()) {
@@ -70,6 +72,8 @@ class Reception {
       if (!loop_.run_until([&] { return present_ > before; }, deadline)) break;
       if (!options_.wait) deadline = Clock::now() + straggler_wait;
     }
+    // A call that could not be taken is not the caller's fault.
+    if (present_ < directory_.size()) require_spare_descriptors();
     report_absent(Clock::now() - began);
     return std::move(attendance_);
   }
