@@ -66,7 +66,7 @@ std::vector<IndexSet> subnets_of(const Survey& survey) {
 // Returns the pairs that it accounts for.
 PairSet find_unrouted_multicast(Inquest& inquest, const PairSet& blocked, const PairSet& tested) {
   const std::vector<IndexSet> subnets = subnets_of(inquest.survey);
-  const PairSet crossing = tested.between(subnets);
+  PairSet crossing = tested.between(subnets);
   if (crossing.empty() || !(crossing - blocked).empty()) return PairSet(inquest.size);
   Finding finding =
       warning(cause::multicast_not_routed,

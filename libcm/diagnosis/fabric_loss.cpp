@@ -107,7 +107,7 @@ std::vector<Outage> outages_of(const Inquest& inquest, const Suspect& suspect) {
   }
   constexpr double longest_run = 1e9;
   std::erase_if(seen, [](const Outage& outage) {
-    return !(outage.start_seconds >= 0 && outage.start_seconds < longest_run);
+    return outage.start_seconds < 0 || outage.start_seconds > longest_run;
   });
   std::ranges::sort(seen, {}, &Outage::start_seconds);
   std::vector<Outage> merged;

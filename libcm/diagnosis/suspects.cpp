@@ -98,10 +98,9 @@ bool Suspects::is_proven(const Suspect& suspect, std::span<const Suspect> all, c
                          Reach reach) const {
   constexpr std::uint64_t too_many_for_chance = 24;
   if (suspect.scope != Suspect::Scope::Part || hosts_of(survey_, suspect.endpoints).size() != 1) return false;
-  const bool only_suspect = all.size() == 1;
-  if (suspect.affected < suspect.tested &&
-      !(reach == Reach::Some && only_suspect && suspect.affected >= too_many_for_chance))
-    return false;
+  const bool beyond_chance =
+      reach == Reach::Some && all.size() == 1 && suspect.affected >= too_many_for_chance;
+  if (suspect.affected < suspect.tested && !beyond_chance) return false;
   const std::uint32_t first = suspect.endpoints.front();
   const std::string& host = survey_.endpoints[first].endpoint.host;
   const auto is_of_other_host = [&](std::uint32_t index) {
@@ -113,7 +112,9 @@ bool Suspects::is_proven(const Suspect& suspect, std::span<const Suspect> all, c
     const auto is_shared = [&](const IndexSet& group) { return hosts_of(survey_, group.list()).size() > 1; };
     auto own = std::ranges::find_if(division.groups, [&](const IndexSet& group) { return group.has(first); });
     if (own == division.groups.end() || std::ranges::none_of(division.groups, is_shared)) continue;
-    if (std::ranges::none_of((IndexSet(*own) &= witnesses).list(), is_of_other_host)) return false;
+    IndexSet healthy = *own;
+    healthy &= witnesses;
+    if (std::ranges::none_of(healthy.list(), is_of_other_host)) return false;
   }
   // Its neighbours in the list may well share its switch, so they must be seen to be healthy.
   for (const std::uint32_t index : {first - 1, first + 1}) {

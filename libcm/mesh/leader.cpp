@@ -12,9 +12,9 @@ namespace {
 constexpr Duration pulse_time = 1s;
 
 std::vector<bool> present_in(const Attendance& attendance, std::uint32_t self) {
-  std::vector<bool> present;
-  for (const auto& member : attendance.members)
-    present.push_back(member != nullptr || present.size() == self);
+  std::vector<bool> present(attendance.members.size());
+  for (std::size_t host = 0; host < present.size(); ++host)
+    present[host] = attendance.members[host] || host == self;
   return present;
 }
 

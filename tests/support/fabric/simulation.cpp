@@ -188,7 +188,7 @@ control::Summary Simulation::summarize(std::uint32_t host, const control::Summar
       ReportWriter writer(terms, static_cast<std::uint32_t>(&port - ports_.data()), endpoints());
       port.received[trial].summarize(writer);
       for (const auto& [peer, succeeded] : port.attempts[trial]) {
-        const Detail detail{{.path_mtu = succeeded && trial.sizes ? std::optional(mtu) : std::nullopt}};
+        Detail detail{{.path_mtu = succeeded && trial.sizes ? std::optional(mtu) : std::nullopt}};
         writer.add(
             ReportWriter::Side::Outgoing, peer,
             succeeded ? std::vector<Symptom>() : std::vector{trial.sizes ? Symptom::Short : Symptom::Blocked},
