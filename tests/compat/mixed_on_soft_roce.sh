@@ -7,10 +7,10 @@ declare -A directory=([old]="${bin[old]@Q}/" [new]='')
 
 # mixed_mesh LEADER MEMBER STATUS: host 1 runs one release, and hosts 2 and 3 the other.
 mixed_mesh() {
-  local options="mesh --json --hosts 'node[1-3]'"
-  start_on 2 member2 "${directory[$2]}fabcheck $options"
-  start_on 3 member3 "${directory[$2]}fabcheck $options"
-  run_on 1 leader "$3" "${directory[$1]}fabcheck $options"
+  local arguments="mesh --json --hosts 'node[1-3]'"
+  start_on 2 member2 "${directory[$2]}fabcheck $arguments"
+  start_on 3 member3 "${directory[$2]}fabcheck $arguments"
+  run_on 1 leader "$3" "${directory[$1]}fabcheck $arguments"
   finish member2 "$3"
   finish member3 "$3"
 }

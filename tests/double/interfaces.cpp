@@ -42,6 +42,8 @@ Function* from_libc(const char* name) {
 
 extern "C" {
 
+// libc fixes the signature, and a wrong VERBS_DOUBLE should end the test.
+// NOLINTNEXTLINE(bugprone-exception-escape)
 int getifaddrs(ifaddrs** list) noexcept {
   const auto lock = lock_world();
   const auto& interfaces = world().interfaces;

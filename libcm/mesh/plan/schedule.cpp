@@ -101,7 +101,8 @@ std::optional<PassOrder> TrialSchedule::first_pass(const IndexSet& able) const {
   if (effort_ == Effort::Thorough) return order_for(std::move(pairs), first_budget, 4, first_budget);
   if (!trial_.full) return order_for(std::move(pairs), first_budget, 4, std::max(128U, 4 * flows_));
   const bool is_unicast = trial_.carrier != Carrier::Multicast;
-  return order_for(std::move(pairs), is_unicast ? full_size_budget : full_size_budget / 4, 2, full_size_budget);
+  return order_for(std::move(pairs), is_unicast ? full_size_budget : full_size_budget / 4, 2,
+                   full_size_budget);
 }
 
 std::optional<PassOrder> TrialSchedule::retest(const IndexSet& able) {
