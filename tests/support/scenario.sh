@@ -21,8 +21,9 @@ fail() {
 }
 
 # nap SECONDS: sleeps without starting a program, on a pipe that nobody writes to. Polling would cost much otherwise.
-nap() { read -r -t "$1" -u "$silent_pipe" || true; }
-exec {silent_pipe}<> <(:)
+# Commands inherit the descriptor, so it is above the limits that tests give them.
+nap() { read -r -t "$1" -u 200 || true; }
+exec 200<> <(:)
 
 # at_exit CMD...: runs when the scenario ends, after its commands are killed; the last one first.
 at_exit() { exit_actions=("${*@Q}" "${exit_actions[@]}"); }
