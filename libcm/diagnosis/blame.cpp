@@ -88,6 +88,7 @@ class Inquiry {
       pick();
       drop_redundant_picks();
       drop_scattered_picks();
+      if (picks_.empty() && reach_ == Reach::Some) pick_whole_ports(parts);
     }
     pick_hub(parts);
     std::vector<Suspect> suspects = picked_parts();
@@ -200,6 +201,27 @@ class Inquiry {
     const bool one_part = std::all_of(picks_.begin(), picks_.end(),
                                       [&](const Cut* cut) { return cut->part == picks_.front()->part; });
     if (one_part || accused.size() <= most_pair_suspects || 2 * accused.size() <= left_.by_sender.endpoints())
+      return;
+    picks_.clear();
+    left_ = affected_;
+  }
+
+  // In a small mesh, two bad ports are on most paths. They are the answer only if they account for
+  // everything.
+  void pick_whole_ports(std::span<const Part> parts) {
+    IndexSet accused;
+    for (const Part& part : parts) {
+      const std::uint32_t port = part.members.front();
+      for (const Side side : {Side::Inward, Side::Outward}) {
+        if (part.members.size() > 1) continue;
+        Cut cut{&part, side, IndexSet::from_ranges({port, port + 1}, port + 1)};
+        if (cut.count(affected_) < std::max<std::uint64_t>(cut.count(tested_), 2)) continue;
+        picks_.push_back(&candidates_.emplace_back(std::move(cut)));
+        picks_.back()->take_from(left_);
+        accused.add(port);
+      }
+    }
+    if (left_.by_sender.empty() && accused.size() <= 2 && 2 * accused.size() <= left_.by_sender.endpoints())
       return;
     picks_.clear();
     left_ = affected_;

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "core/address.hpp"
 #include "core/cause.hpp"
 #include "core/mtu.hpp"
 #include "diagnosis/inquest.hpp"
+#include "diagnosis/settings.hpp"
 
 namespace cm {
 namespace {
@@ -37,32 +37,6 @@ void find_blocked_class(Inquest& inquest, const Trial& trial, const TrialResult&
       });
 }
 
-// The endpoints of each IP subnet. InfiniBand's multicast does not depend on them.
-std::vector<IndexSet> subnets_of(const Survey& survey) {
-  // A first release does not say its prefix, which is likely the same as the others'.
-  std::uint32_t usual = 0;
-  for (const SurveyedEndpoint& surveyed : survey.endpoints) usual = std::max(usual, surveyed.prefix_length);
-  std::vector<Address> firsts;
-  std::vector<IndexSet> subnets;
-  for (std::uint32_t index = 0; index < survey.endpoints.size(); ++index) {
-    const SurveyedEndpoint& surveyed = survey.endpoints[index];
-    const std::optional<Address> address = Address::parse(surveyed.endpoint.address);
-    if (!address || usual == 0 || surveyed.endpoint.transport == name_of(Transport::InfiniBand)) continue;
-    const std::uint32_t length = std::min(surveyed.prefix_length > 0 ? surveyed.prefix_length : usual,
-                                          address->family() == Address::Family::Ipv4 ? 32U : 128U);
-    const auto at = static_cast<std::size_t>(
-        std::find_if(firsts.begin(), firsts.end(),
-                     [&](const Address& first) { return first.shares_prefix(*address, length); }) -
-        firsts.begin());
-    if (at == firsts.size()) {
-      firsts.push_back(*address);
-      subnets.emplace_back();
-    }
-    subnets[at].add(index);
-  }
-  return subnets;
-}
-
 // Returns the pairs that it accounts for.
 PairSet find_unrouted_multicast(Inquest& inquest, const PairSet& blocked, const PairSet& tested) {
   const std::vector<IndexSet> subnets = subnets_of(inquest.survey);
@@ -70,8 +44,8 @@ PairSet find_unrouted_multicast(Inquest& inquest, const PairSet& blocked, const 
   if (crossing.empty() || !(crossing - blocked).empty()) return PairSet(inquest.size);
   Finding finding =
       warning(cause::multicast_not_routed,
-              fmt::format("No multicast passes between the {} subnets, so it was tested only within each.",
-                          subnets.size()),
+              fmt::format("No multicast passes between the {} subnets{}.", subnets.size(),
+                          crossing.size() < tested.size() ? ", so it was tested only within each" : ""),
               advice_for(cause::multicast_not_routed))
           .with("subnets", subnets.size())
           .with("pairs_affected", crossing.size())

@@ -95,30 +95,39 @@ PairSet cut_in_any_trial(const Inquest& inquest) {
   return cut;
 }
 
-// Pairs and trials see one cut at slightly different times, so those that overlap are one.
+// Pairs see one cut at slightly different times, so those that overlap are one.
 std::vector<Outage> outages_of(const Inquest& inquest, const Suspect& suspect) {
+  constexpr double longest_run = 1e9;
   std::vector<Outage> seen;
+  // The first trial that has any is the plain one, whose times are the most exact.
   for (const auto& [trial, result] : inquest.survey.trials) {
+    if (!seen.empty()) break;
     const PairSet cut = suspect.pairs_of(cut_in(inquest, trial, result));
     for (const auto& [pair, detail] : result.details) {
-      if (cut.has(pair.first, pair.second))
-        seen.insert(seen.end(), detail.flow.outages.begin(), detail.flow.outages.end());
+      if (!cut.has(pair.first, pair.second)) continue;
+      std::ranges::copy_if(detail.flow.outages, std::back_inserter(seen), [](const Outage& outage) {
+        return outage.start_seconds >= 0 && outage.start_seconds < longest_run;
+      });
     }
   }
-  constexpr double longest_run = 1e9;
-  std::erase_if(seen, [](const Outage& outage) {
-    return outage.start_seconds < 0 || outage.start_seconds > longest_run;
-  });
   std::ranges::sort(seen, {}, &Outage::start_seconds);
-  std::vector<Outage> merged;
+  std::vector<std::pair<Outage, std::size_t>> merged;
+  std::size_t most_pairs = 0;
   for (const Outage& outage : seen) {
-    if (merged.empty() || outage.start_seconds > merged.back().start_seconds + merged.back().length_seconds)
-      merged.push_back({outage.start_seconds});
-    Outage& last = merged.back();
+    if (merged.empty() ||
+        outage.start_seconds > merged.back().first.start_seconds + merged.back().first.length_seconds)
+      merged.emplace_back(Outage{outage.start_seconds}, 0);
+    auto& [last, pairs] = merged.back();
     last.length_seconds =
         std::max(last.length_seconds, outage.start_seconds + outage.length_seconds - last.start_seconds);
+    most_pairs = std::max(most_pairs, ++pairs);
   }
-  return merged;
+  // A cut that only a few of the suspect's pairs saw was at their other end.
+  std::vector<Outage> own;
+  for (const auto& [outage, pairs] : merged) {
+    if (2 * pairs > most_pairs) own.push_back(outage);
+  }
+  return own;
 }
 
 PairSet losing_in(const Trial& trial, const TrialResult& result) {
@@ -136,7 +145,7 @@ void find_uneven_loss(Inquest& inquest, const PairSet& uneven) {
       uneven, inquest.delivering(), Reach::Some, [&](const Suspect& suspect, const std::string& place) {
         Draft finding = error(
             cause::path_dependent_loss,
-            fmt::format("Some QPs lose their datagrams {} while others do not, so one of several parallel "
+            fmt::format("Some QPs lose their datagrams {}, while others do not. So one of several parallel "
                         "paths is bad.",
                         place),
             "Check each member of the ECMP group, LAG or bond on the way; a QP's UDP source port picks one.");
@@ -170,29 +179,30 @@ bool has_plain_excess(const Inquest& inquest, const PairSet& pairs) {
 void find_outages(Inquest& inquest) {
   const PairSet cut = cut_in_any_trial(inquest);
   if (cut.empty()) return;
-  inquest.accuse(
-      cut, inquest.delivering(), Reach::Some, [&](const Suspect& suspect, const std::string& place) {
-        const std::vector<Outage> outages = outages_of(inquest, suspect);
-        if (outages.empty())
-          return error(cause::outage, fmt::format("For a while, nothing got through {}.", place),
-                       advice_for(cause::outage));
-        const Outage longest = std::ranges::max(outages, {}, &Outage::length_seconds);
-        const auto time = inquest.survey.began + std::chrono::seconds(std::llround(longest.start_seconds));
-        const std::string started =
-            fmt::format("{:%FT%TZ}", fmt::gmtime(std::chrono::system_clock::to_time_t(time)));
-        const auto tenths = [](double seconds) { return std::round(seconds * 10) / 10; };
-        return Draft(
-            error(cause::outage,
-                  fmt::format(
-                      "Nothing got through {} for about {:.1f} s, from {}{}.", place, longest.length_seconds,
-                      started,
-                      outages.size() > 1 ? fmt::format(": the longest of {} outages", outages.size()) : ""),
-                  advice_for(cause::outage))
-                .with("started", started)
-                .with("start_seconds", tenths(longest.start_seconds))
-                .with("length_seconds", tenths(longest.length_seconds))
-                .with("outages", outages.size()));
-      });
+  // Pulses watch every pair of a small mesh.
+  const Reach reach = inquest.size <= most_pulsed_peers + 1 ? Reach::Every : Reach::Some;
+  inquest.accuse(cut, inquest.delivering(), reach, [&](const Suspect& suspect, const std::string& place) {
+    const std::vector<Outage> outages = outages_of(inquest, suspect);
+    if (outages.empty())
+      return error(cause::outage, fmt::format("For a while, nothing got through {}.", place),
+                   advice_for(cause::outage));
+    const Outage longest = std::ranges::max(outages, {}, &Outage::length_seconds);
+    const auto time = inquest.survey.began + std::chrono::seconds(std::llround(longest.start_seconds));
+    const std::string started =
+        fmt::format("{:%FT%TZ}", fmt::gmtime(std::chrono::system_clock::to_time_t(time)));
+    const auto tenths = [](double seconds) { return std::round(seconds * 10) / 10; };
+    return Draft(
+        error(
+            cause::outage,
+            fmt::format("Nothing got through {} for about {:.1f} s, from {}{}.", place,
+                        longest.length_seconds, started,
+                        outages.size() > 1 ? fmt::format(": the longest of {} outages", outages.size()) : ""),
+            advice_for(cause::outage))
+            .with("started", started)
+            .with("start_seconds", tenths(longest.start_seconds))
+            .with("length_seconds", tenths(longest.length_seconds))
+            .with("outages", outages.size()));
+  });
 }
 
 void find_loss(Inquest& inquest) {
@@ -245,6 +255,11 @@ void find_loss(Inquest& inquest) {
                      : "Soak the fabric with --duration to measure it, and read the CRC and discard counters "
                        "of the ports.");
         if (!too_much) finding.severity = Severity::Warning;
+        if (too_much && suspect.endpoints.empty()) {
+          finding.fix =
+              "No one host's port accounts for it. Read the error and discard counters of the spines, and of "
+              "the links between switches.";
+        }
         // A few lost probes may fall on one host by chance.
         constexpr double enough_to_place = 12;
         if (losing.empty() || (lost.count > 0 && lost.count < enough_to_place))

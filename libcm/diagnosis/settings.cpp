@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/address.hpp"
 #include "core/expected_mtu.hpp"
 #include "core/mtu.hpp"
 #include "core/text.hpp"
@@ -177,6 +178,31 @@ Findings compare_pkeys(const Survey& survey, PairSet& barred) {
     }
   }
   return findings;
+}
+
+std::vector<IndexSet> subnets_of(const Survey& survey) {
+  // A first release does not say its prefix, which is likely the same as the others'.
+  std::uint32_t usual = 0;
+  for (const SurveyedEndpoint& surveyed : survey.endpoints) usual = std::max(usual, surveyed.prefix_length);
+  std::vector<Address> firsts;
+  std::vector<IndexSet> subnets;
+  for (std::uint32_t index = 0; index < survey.endpoints.size(); ++index) {
+    const SurveyedEndpoint& surveyed = survey.endpoints[index];
+    const std::optional<Address> address = Address::parse(surveyed.endpoint.address);
+    if (!address || usual == 0 || surveyed.endpoint.transport == name_of(Transport::InfiniBand)) continue;
+    const std::uint32_t length = std::min(surveyed.prefix_length > 0 ? surveyed.prefix_length : usual,
+                                          address->family() == Address::Family::Ipv4 ? 32U : 128U);
+    const auto at = static_cast<std::size_t>(
+        std::find_if(firsts.begin(), firsts.end(),
+                     [&](const Address& first) { return first.shares_prefix(*address, length); }) -
+        firsts.begin());
+    if (at == firsts.size()) {
+      firsts.push_back(*address);
+      subnets.emplace_back();
+    }
+    subnets[at].add(index);
+  }
+  return subnets;
 }
 
 }  // namespace cm

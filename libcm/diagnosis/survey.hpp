@@ -48,6 +48,9 @@ enum class Symptom : std::uint8_t {
 };
 inline constexpr std::size_t symptom_count = 12;
 
+/// In a soak, each endpoint keeps watch on the paths to so many peers without a break.
+inline constexpr std::uint32_t most_pulsed_peers = 16;
+
 /// The counts of one pair in one trial. A large mesh has them for only some pairs.
 struct Detail {
   Flow flow;

@@ -63,13 +63,23 @@ Suspects::Suspects(const Survey& survey) : survey_(survey) {
     }
   }
   for (auto& [key, by_value] : by_label) {
-    Division& division = divisions_.emplace_back(Division{key});
+    Division& division = divisions_.emplace_back(Division{fmt::format("{} label", key)});
     for (auto& [value, members] : by_value) division.groups.push_back(std::move(members));
   }
   const std::size_t present = parts_.size();
   for (auto& [name, members] : groups) {
     if (members.size() > 1 && members.size() < present) parts_.push_back({name, std::move(members)});
   }
+  // A routed fabric has a subnet for each leaf, so it needs no labels.
+  std::vector<IndexSet> subnets = subnets_of(survey);
+  if (subnets.size() < 2) return;
+  for (const IndexSet& subnet : subnets) {
+    std::vector<std::uint32_t> members = subnet.list();
+    const std::string name =
+        "the hosts in the subnet of " + survey.endpoints[members.front()].endpoint.address;
+    if (members.size() > 1) parts_.push_back({name, std::move(members)});
+  }
+  divisions_.push_back({"subnet", std::move(subnets)});
 }
 
 void Suspects::add_islands(const PairSet& working) {
@@ -133,11 +143,11 @@ bool Suspects::is_proven(const Suspect& suspect, std::span<const Suspect> all, c
 
 std::string Suspects::place_of(const Suspect& suspect) const {
   if (suspect.scope == Suspect::Scope::Between)
-    return fmt::format("between hosts that differ in their {} label", suspect.name);
+    return fmt::format("between hosts that differ in their {}", suspect.name);
   if (suspect.scope == Suspect::Scope::Fabric) {
     return suspect.affected == suspect.tested
-               ? "between all hosts"
-               : fmt::format("on {} of {} paths, all over the fabric", suspect.affected, suspect.tested);
+               ? "on every path"
+               : fmt::format("on {} of {} paths all over the fabric", suspect.affected, suspect.tested);
   }
   if (suspect.scope == Suspect::Scope::Pairs) {
     const std::vector<std::string> names = names_of(survey_, suspect.endpoints);

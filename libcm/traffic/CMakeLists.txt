@@ -5,6 +5,7 @@ target_sources(cm_internal PRIVATE
   known_receivers.cpp
   payload.cpp
   ping_pong.cpp
+  probe_sender.cpp
   prober.cpp
   pump.cpp
   pump_threads.cpp

@@ -83,6 +83,33 @@ TEST(SmallFabric, ACutInASoakIsAnOutageWhateverLossIsAllowed) {
   }
 }
 
+TEST(SmallFabric, EachOfTwoCutsKeepsItsOwnHostAndTime) {
+  Simulation fabric({.hosts_a_leaf = 4}, 1);
+  fabric.options().duration = 40s;
+  fabric.plant({.host = 1, .from = 10s, .until = 14s});
+  fabric.plant({.host = 3, .from = 25s, .until = 33s});
+  const RunResult run = fabric.run();
+  ASSERT_EQ(causes_of(run), (Names{"outage", "outage"})) << words_of(run);
+  for (const Finding& finding : run.findings)
+    EXPECT_NEAR(*evidence_of<double>(finding, "start_seconds"), finding.hosts == Names{"h1"} ? 10 : 25, 2);
+}
+
+TEST(SmallFabric, TwoLossyPortsOfFourAreBothNamed) {
+  Simulation fabric({.hosts_a_leaf = 4}, 1);
+  for (const std::uint32_t host : {0, 2}) fabric.plant({.host = host, .loss = 0.1});
+  const RunResult run = fabric.run();
+  ASSERT_EQ(causes_of(run), (Names{"loss", "loss"})) << words_of(run);
+  EXPECT_EQ(proven_hosts(run), (std::set<std::string>{"h0", "h2"}));
+}
+
+TEST(SmallFabric, SubnetsStandInForLabels) {
+  Simulation fabric({.leaves = 3, .hosts_a_leaf = 3, .spines = 1, .labelled = false, .routed = true}, 1);
+  fabric.plant({.place = LagMember, .leaf = 1, .direction = ToHosts, .loss = 0.05});
+  const RunResult run = fabric.run();
+  ASSERT_EQ(causes_of(run), (Names{"loss", "multicast_not_routed"})) << words_of(run);
+  EXPECT_EQ(run.findings[0].hosts, (Names{"h3", "h4", "h5"}));
+}
+
 TEST(SmallFabric, PausedTimeIsNotSoakTime) {
   Simulation fabric(flat, 1);
   fabric.options().duration = 25s;

@@ -7,7 +7,7 @@ test_healthy_hosts_and_a_sample_of_their_pairs() {
   mesh 8 0
   expect_findings leader
   expect_json leader '.coverage == {planned: 224, tested: 224, listed: 224}'
-  expect_json leader 'all(.flows[] | select(.kind == "ud"); .path_mtu == 1472 and .rtt_us.p50 > 0)'
+  expect_json leader 'all(.flows[] | select(.kind == "ud"); .path_mtu == 1472 and .rtt_us.p50 > 0 and .rtt_us.max < 60e6)'
   expect_json leader '[.flows[] | [.kind, .size]] | unique == [["multicast", 64], ["multicast", 1472], ["ud", 64], ["ud", 1472]]'
   refute_out member2 .
   mesh 8 0 --pairs sample:2 --only ud
@@ -97,11 +97,20 @@ test_loss_within_the_allowance_passes() {
   expect_findings leader 'warning loss 198.18.0.2'
 }
 
+test_a_hosts_own_firewall_is_not_the_networks_loss() {
+  make_hosts 3
+  in_host 3 nft -f - <<<'table ip own { chain out { type filter hook output priority 0
+    meta l4proto udp numgen inc mod 20 19 drop; }; }'
+  mesh 3 1 --only ud
+  expect_findings leader 'error permission_denied 198.18.0.3'
+  expect_json leader 'all(.flows[]; .lost == 0)'
+}
+
 test_absent_hosts() {
   make_hosts 3
   mesh 3 1 --hosts '198.18.0.[1-4]' --wait 3
   expect_findings leader 'error host_missing 198.18.0.4'
-  expect_json leader '.coverage.planned == 36 and .coverage.tested == 24'
+  expect_json leader '.coverage.planned == 48 and .coverage.tested == 24'
   run orphan 3 in_host 2 fabcheck mesh -P ip --hosts '198.18.0.[1-3]' --wait 0.5 --json
   expect_findings orphan 'error host_missing 198.18.0.1'
   run stranger 2 in_host 2 fabcheck mesh -P ip --hosts '198.18.0.[5-6]' --json

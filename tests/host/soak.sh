@@ -26,12 +26,29 @@ test_a_host_that_hangs_is_named_and_keeps_its_results() {
 
 test_a_cut_is_an_outage_whatever_loss_is_allowed() {
   start_soak --duration 4 --max-loss 60
+  sleep 0.5
   switch_does 'oifname p2 meta l4proto udp drop'
   sleep 2
   switch_does ''
   finish leader 1
   expect_findings leader 'error outage 198.18.0.2'
-  expect_json leader '.findings[0].evidence | .length_seconds >= 1 and (.started | fromdate) <= now'
+  expect_json leader '.findings[0].evidence | .length_seconds >= 1.9 and .outages == 1 and (.started | fromdate) <= now'
+}
+
+# Control stalls too, so the hosts wait for each other and no pass is under way.
+long_a_cut_of_the_whole_link_is_timed_wherever_it_falls() {
+  local delay
+  start_soak --duration 40 --timeout 10
+  for delay in 1.{0..7}; do
+    sleep "$delay"
+    switch_does 'oifname p2 drop' 'iifname p2 drop'
+    sleep 1
+    switch_does ''
+    sleep 1
+  done
+  finish leader 1
+  expect_findings leader 'error outage 198.18.0.2'
+  expect_json leader '.findings[0].evidence.outages == 8 and all(.flows[].outages[]?; .length_seconds >= 0.95)'
 }
 
 test_paused_time_is_not_soak_time() {

@@ -98,6 +98,7 @@ TEST_F(Probing, ASlowPassKeepsItsRateAndUsesEveryQp) {
   for (std::uint32_t flow = 0; flow < own_qps; ++flow) EXPECT_EQ(count.arrived_by(flow), 16);
   EXPECT_EQ(sender.send_calls, 64);
   EXPECT_EQ(echoes, 8);
+  EXPECT_EQ(sender.prober.totals().sent, receiver.prober.totals().received);
 }
 
 TEST_F(Probing, AFastPassGoesInBatches) {
@@ -133,6 +134,29 @@ TEST_F(Probing, WhatHappensBeforeAPassBeginsHereCountsForIt) {
   EXPECT_EQ(receiver.prober.arrived_from(0), 10);
   EXPECT_TRUE(receiver.prober.drain(&receiver));
   EXPECT_FALSE(receiver.prober.drain(&receiver));
+}
+
+TEST(PulseWatch, OnlyALongGapInTheNumbersIsACut) {
+  PulseWatch watch;
+  TimePoint now = Clock::now();
+  std::uint64_t sequence = 0;
+  const auto pulse = [&](int arriving, int lost, Duration pause = 0s) {
+    for (; arriving > 0; --arriving) watch.add(3, sequence++, now += 25ms);
+    sequence += lost;
+    now += lost * 25ms + pause;
+  };
+  pulse(40, 0, 5s);
+  pulse(40, 3);
+  pulse(400, 80);
+  EXPECT_TRUE(watch.take_cuts().empty());
+  pulse(40, 80);
+  const std::vector<PulseWatch::Cut> cuts = watch.take_cuts();
+  ASSERT_EQ(cuts.size(), 1);
+  EXPECT_EQ(cuts[0].heard_again - cuts[0].last_heard, 81 * 25ms);
+
+  watch.note_overflow(now);
+  pulse(1, 0);
+  EXPECT_TRUE(watch.take_cuts().empty());
 }
 
 }  // namespace

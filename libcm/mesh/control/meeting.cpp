@@ -49,6 +49,12 @@ std::vector<control::Term> terms_of(const MeshOptions& options) {
           {"--partition", pkey.partition ? std::to_string(pkey.partition->partition()) : ""}};
 }
 
+const char* fix_for_refusal(const std::string& refusal) {
+  return refusal.starts_with("it calls from")
+             ? "Give a host that has several addresses its control=ADDRESS in the host file."
+             : "Run the same command on every host, with the same host file.";
+}
+
 class Reception {
  public:
   Reception(EventLoop& loop, const MeshOptions& options, Directory& directory)
@@ -138,7 +144,7 @@ class Reception {
       if (const auto refusal = refusals_.find(host); refusal != refusals_.end()) {
         attendance_.findings.push_back(
             error(cause::host_missing, fmt::format("A host called but was refused: {}.", refusal->second),
-                  "Run the same command on every host, and give each its control=ADDRESS if it has several.")
+                  fix_for_refusal(refusal->second))
                 .on({name}));
       } else {
         absent.push_back(name);
@@ -219,7 +225,7 @@ Admission call_leader(EventLoop& loop, const MeshOptions& options, Directory& di
     if (welcome == nullptr || welcome->may_retry) continue;
     fail(error(cause::parameter_mismatch,
                fmt::format("The leader, {}, refused this host: {}.", leader.name, problem),
-               "Run the same command on every host, and give each its control=ADDRESS if it has several."));
+               fix_for_refusal(problem)));
   }
   if (loop.interrupted()) fail(was_interrupted());
   fail(error(cause::host_missing,

@@ -22,6 +22,7 @@ class Delivery final : public TrialTask {
     for (const std::uint32_t sender : from)
       prober_.is_allowed(sender) ? from_.push_back(sender) : ignored_.add(sender);
     prober_.send(is_multicast() ? series_to_group() : series_to_peers());
+    if (pass.soak && has_pulses()) prober_->pulse_to(peers_to_pulse(), Clock::now());
   }
 
   TimePoint advance(TimePoint now) override { return prober_.sending_until(now); }
@@ -46,12 +47,18 @@ class Delivery final : public TrialTask {
   control::PassResult end(const Ending& ending) override {
     const bool overflowed = prober_.drain();
     prober_.note_refused_sends();
+    for (const PulseWatch::Cut& cut :
+         has_pulses() ? prober_->pulse_watch().take_cuts() : std::vector<PulseWatch::Cut>()) {
+      records_.add_timed_cut(cut.sender, {to_seconds(cut.last_heard - ending.epoch),
+                                          to_seconds(cut.heard_again - cut.last_heard)});
+    }
     control::PassResult result = records_.end_pass(
         from_, pass_, ending, overflowed, [&](std::uint32_t sender) { return prober_->count_from(sender); });
+    const bool refused = prober_.has_refused_sends();
     IndexSet unsent;
     for (std::size_t at = 0; at < to_.size(); ++at) {
       (sent_to(at) > 0 ? reached_ : unsent).add(to_[at]);
-      if (prober_.is_unreachable(to_[at])) unreachable_.add(to_[at]);
+      if (prober_.is_unreachable(to_[at]) || refused) unreachable_.add(to_[at]);
     }
     unsent -= reached_;
     unsent_ |= unsent;
@@ -75,6 +82,18 @@ class Delivery final : public TrialTask {
  private:
   bool is_multicast() const { return pass_.trial.carrier == Carrier::Multicast; }
   std::uint32_t sent_to(std::size_t at) { return prober_->series().targets[is_multicast() ? 0 : at].sent; }
+
+  bool has_pulses() const { return pass_.trial == Trial{pass_.trial.carrier} && !is_multicast(); }
+
+  // All peers of a small mesh, and some spread over a large one.
+  std::vector<std::uint32_t> peers_to_pulse() const {
+    const std::size_t count = std::min<std::size_t>(to_.size(), most_pulsed_peers);
+    std::vector<std::uint32_t> peers;
+    for (std::size_t at = 0; at < count; ++at) {
+      if (const std::uint32_t peer = to_[at * to_.size() / count]; reached_.has(peer)) peers.push_back(peer);
+    }
+    return peers;
+  }
 
   ProbeSeries series_to_group() const {
     ProbeSeries series{.count = pass_.count, .rate = static_cast<double>(pass_.rate), .start = Clock::now()};
@@ -105,7 +124,7 @@ class Delivery final : public TrialTask {
   IndexSet ignored_;      ///< Senders that this host's list does not allow.
   IndexSet reached_;      ///< Receivers that some probe was sent to.
   IndexSet unsent_;       ///< Receivers that a whole pass was not sent to,
-  IndexSet unreachable_;  ///< and those of them that the kernel could not find.
+  IndexSet unreachable_;  ///< and those of them that the kernel could not find, or refused to send to.
 
   control::Pass pass_;
   std::vector<std::uint32_t> to_;

@@ -106,7 +106,10 @@ std::optional<control::Message> Member::run_pass(const control::Pass& pass) {
   for (std::size_t at = 0; at < rails_.size(); ++at) {
     Rail& rail = rails_[at];
     // The next pass may be on another carrier, and its first probes may come before its request.
-    for (auto& [carrier, prober] : rail.probers) prober->begin_pass(pass.number, 0, {});
+    for (auto& [carrier, prober] : rail.probers) {
+      prober->begin_pass(pass.number, 0, {});
+      if (!pass.soak) prober->pulse_to({}, Clock::now());
+    }
     rail.current = carriers_of(rail).has(pass.trial.carrier) ? &task_for(rail, pass.trial) : nullptr;
     if (rail.current == nullptr) continue;
     std::vector<std::uint32_t> to = IndexSet::from_ranges(pass.shares[at].to, peers_->size()).list();
@@ -122,6 +125,7 @@ std::optional<control::Message> Member::run_pass(const control::Pass& pass) {
     if (next == never) break;
     loop_.run_until(abandoned_, next);
   }
+  pass_ended_ = to_seconds(Clock::now() - began_);
   control::Done done;
   for (std::uint32_t at = 0; at < rails_.size(); ++at) {
     if (rails_[at].current == nullptr) {
@@ -144,9 +148,10 @@ TrialTask& Member::task_for(Rail& rail, const Trial& trial) {
 }
 
 control::Collected Member::collect(const control::Collect& terms) {
-  for (std::uint32_t at = 0; at < rails_.size(); ++at)
-    rails_[at].ending =
-        TrialTask::Ending::of(terms, at, peers_->size(), pass_began_, to_seconds(Clock::now() - began_));
+  for (std::uint32_t at = 0; at < rails_.size(); ++at) {
+    rails_[at].ending = TrialTask::Ending::of(terms, at, peers_->size(), pass_began_, pass_ended_);
+    rails_[at].ending.epoch = began_;
+  }
   const auto is_complete = [&] {
     return std::none_of(rails_.begin(), rails_.end(), [](const Rail& rail) {
       return rail.current != nullptr && rail.current->awaits_more(rail.ending);

@@ -56,6 +56,7 @@ class Member {
   TimePoint began_;
   std::chrono::system_clock::time_point began_on_wall_;
   double pass_began_ = 0;  ///< In seconds since the roster came.
+  double pass_ended_ = 0;
 };
 
 }  // namespace cm

@@ -4,12 +4,11 @@
 #include <cmath>
 #include <functional>
 
+#include "traffic/pulse_watch.hpp"
+
 namespace cm {
 namespace {
 
-constexpr double shortest_outage_seconds = 0.2;
-// Fewer in a row may be bad luck at any rate of loss.
-constexpr std::uint64_t fewest_in_an_outage = 8;
 constexpr std::size_t most_outages = 64;
 
 bool is_long(const Outage& gap) {
@@ -46,6 +45,10 @@ bool PairRecord::add(const ProbeCount& pass, const Terms& terms) {
   }
   note_gaps(pass, terms);
   return lost + pass.window().duplicated() + pass.reordered() + pass.corrupt() > 0;
+}
+
+void PairRecord::add_timed_cut(const Outage& cut) {
+  if (timed_cuts_.size() < most_outages) timed_cuts_.push_back(cut);
 }
 
 // Only lossy passes are counted by QP, so a healthy pair keeps nothing.
@@ -85,7 +88,6 @@ void PairRecord::note_gaps(const ProbeCount& pass, const Terms& terms) {
 
 // The long gaps that neither the pair's other loss nor its dead QPs would bring about by chance.
 std::vector<Outage> PairRecord::outages() const {
-  constexpr double chance = 1e-6;
   std::vector<Outage> gaps = long_gaps_;
   if (open_gap_ && is_long(*open_gap_)) gaps.push_back(*open_gap_);
   if (gaps.empty() || arrived_ == 0) return {};
@@ -93,9 +95,7 @@ std::vector<Outage> PairRecord::outages() const {
   const double other_rate = other / (other + static_cast<double>(arrived_));
   const std::uint64_t fewest = is_uneven() ? 4 * flows_.size() : 0;
   std::erase_if(gaps, [&](const Outage& gap) {
-    // The two probes of a run may well share their fate.
-    const double runs = static_cast<double>(gap.lost.value_or(0)) / 2;
-    return gap.lost < fewest || std::pow(other_rate, runs) * static_cast<double>(sent_) > chance;
+    return gap.lost < fewest || !is_beyond_chance(gap.lost.value_or(0), other_rate, sent_);
   });
   return gaps;
 }
@@ -128,14 +128,13 @@ bool PairRecord::is_uneven() const {
 
 std::vector<Symptom> PairRecord::symptoms(double max_loss) const {
   std::vector<Symptom> symptoms;
-  if (sent_ == arrived_ && duplicated_ + reordered_ + corrupt_ == 0) return symptoms;
+  if (sent_ == arrived_ && timed_cuts_.empty() && duplicated_ + reordered_ + corrupt_ == 0) return symptoms;
   const std::vector<Outage> cuts = outages();
   std::uint64_t lost = sent_ - arrived_ - overrun_ - lost_in(cuts);
   if (is_silent()) {
     symptoms.push_back(Symptom::Blocked);
   } else if (silent_passes_at_end_ >= 2 && open_gap_ && open_gap_->lost >= 2 * fewest_in_an_outage) {
     symptoms.push_back(Symptom::Stopped);
-    if (!cuts.empty()) symptoms.push_back(Symptom::Outage);
   } else {
     const bool repeats = lossy_passes_ >= 2 || lost_in_soak_;
     const bool uneven = repeats && is_uneven();
@@ -148,8 +147,8 @@ std::vector<Symptom> PairRecord::symptoms(double max_loss) const {
       const bool too_much = static_cast<double>(lost) > max_loss * static_cast<double>(sent_ - lost_in(cuts));
       symptoms.push_back(repeats && too_much ? Symptom::Lossy : Symptom::Missed);
     }
-    if (!cuts.empty()) symptoms.push_back(Symptom::Outage);
   }
+  if (!cuts.empty() || !timed_cuts_.empty()) symptoms.push_back(Symptom::Outage);
   if (overrun_passes_ >= 3) symptoms.push_back(Symptom::Overrun);
   if (duplicating_passes_ >= 2) symptoms.push_back(Symptom::Duplicated);
   if (reordering_passes_ >= 2) symptoms.push_back(Symptom::Reordered);
@@ -177,7 +176,9 @@ Detail PairRecord::detail() const {
                  .reordered = reordered_,
                  .corrupt = corrupt_,
                  .unverified = 0,
-                 .outages = outages()};
+                 .outages = timed_cuts_.empty() ? outages() : timed_cuts_};
+  if (!timed_cuts_.empty() && open_gap_ && is_long(*open_gap_) && silent_passes_at_end_ >= 2)
+    detail.flow.outages.push_back(*open_gap_);
   if (overrun_ > 0) detail.flow.lost_in_receiver = overrun_;
   if (is_uneven()) {
     detail.qps = static_cast<std::uint32_t>(flows_.size());

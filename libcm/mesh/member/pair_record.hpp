@@ -20,6 +20,9 @@ class PairRecord {
   /// False if nothing was wrong in this pass.
   bool add(const ProbeCount& pass, const Terms& terms);
 
+  /// One that pulses showed. Those are exact, so they replace the times that the passes give.
+  void add_timed_cut(const Outage& cut);
+
   bool is_silent() const { return sent_ > 0 && arrived_ == 0; }
   /// Whether the fault is so plain that more passes would add nothing.
   bool is_settled(double max_loss) const;
@@ -46,6 +49,7 @@ class PairRecord {
   std::uint64_t overrun_ = 0;
   std::vector<FlowRecord> flows_;
   std::vector<Outage> long_gaps_;
+  std::vector<Outage> timed_cuts_;
   std::optional<Outage> open_gap_;  ///< The probes that are missing at the end so far.
   std::uint32_t lossy_passes_ = 0;
   std::uint32_t overrun_passes_ = 0;
@@ -63,6 +67,7 @@ class PairRecords {
   control::PassResult end_pass(const std::vector<std::uint32_t>& senders, const control::Pass& pass,
                                const TrialTask::Ending& ending, bool overflowed,
                                const std::function<ProbeCount(std::uint32_t)>& count_from);
+  void add_timed_cut(std::uint32_t sender, const Outage& cut) { records_[sender].add_timed_cut(cut); }
   void summarize(ReportWriter& report) const;
 
  private:

@@ -98,11 +98,15 @@ std::uint64_t PortProber::refused_sends() const {
 }
 
 void PortProber::note_refused_sends() {
-  if (carrier_ == Carrier::Udp || refused_sends() <= refused_before_) return;
+  // A port that went down has said so already.
+  if (carrier_ == Carrier::Udp || !has_refused_sends() || first_error(port_.findings()) != nullptr) return;
   for (Node* node : port_.outlets(carrier_)) {
     if (node->channel() == nullptr || !node->channel()->send_problem()) continue;
     Finding problem = *node->channel()->send_problem();
-    problem.severity = Severity::Warning;
+    const bool filtered = problem.cause == cause::permission_denied;
+    problem.severity = filtered ? Severity::Error : Severity::Warning;
+    if (filtered)
+      problem.fix = "Look for a rule that drops them in this host's own firewall (nft list ruleset).";
     problem.message = fmt::format("Some probes never left this host. {}", problem.message);
     return port_.add_finding(std::move(problem));
   }

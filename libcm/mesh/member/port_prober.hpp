@@ -21,6 +21,7 @@ class PortProber final : private ProbePaths {
   TimePoint sending_until(TimePoint now);
   /// Takes in all that has arrived by now, and says whether the queue was ever full since the last call.
   bool drain() { return prober_.drain(port_.inbox(carrier_)->channel()); }
+  bool has_refused_sends() const { return refused_sends() > refused_before_; }
   /// Makes it a finding of the port if the kernel or the device refused sends of this pass.
   void note_refused_sends();
 

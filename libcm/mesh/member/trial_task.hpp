@@ -28,6 +28,7 @@ class TrialTask {
     std::map<std::uint32_t, std::uint32_t> shortfalls;  ///< What these senders sent, in place of the count.
     double began = 0;                                   ///< Seconds since the roster came.
     double ended = 0;
+    TimePoint epoch;  ///< When the roster came.
   };
 
   virtual ~TrialTask() = default;

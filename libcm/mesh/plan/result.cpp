@@ -102,11 +102,13 @@ RunResult result_of(const Survey& survey, const PairSet& planned, std::span<cons
     if (surveyed.present) run.endpoints.push_back(surveyed.endpoint);
   }
   bool has_gaps = false;
+  // In a run that passes, a follow-up leaves out only what a warning has explained.
+  const bool passes = !stop && first_error(run.findings) == nullptr;
   for (const Step& step : steps) {
     if (step.listing == Step::Listing::None) continue;
     const TrialResult* result = survey.find(step.trial);
     const std::uint64_t tested = result != nullptr ? result->tested.size() : 0;
-    const std::uint64_t meant = step.listing == Step::Listing::AllPairs ? planned.size() : tested;
+    const std::uint64_t meant = step.listing == Step::Listing::FollowUp && passes ? tested : planned.size();
     run.coverage->planned += meant;
     run.coverage->tested += tested;
     has_gaps = has_gaps || tested < meant;

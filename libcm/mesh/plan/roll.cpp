@@ -53,9 +53,9 @@ std::optional<Finding> Roll::suspicion_of_leader() const {
       error(cause::host_missing,
             paused ? fmt::format("The leader stood still for {:.0f} s, and the other hosts gave up on it.",
                                  to_seconds(pause_->first))
-                   : fmt::format("The leader lost all {} other hosts at once, so the fault is likely its "
-                                 "own: the first {}.",
-                                 losses_.size(), losses_.front().problem),
+                   : fmt::format(
+                         "All {} other hosts were lost at once, so the fault is likely the leader's own.",
+                         losses_.size()),
             "Check the leader's load and its control network, or let another host lead with --leader. The "
             "results up to then are kept.")
           .on({options_.hosts[leader_].name});
