@@ -39,7 +39,7 @@ std::vector<Endpoint> joined_endpoints(std::span<SavedRun> members) {
     for (Endpoint& endpoint : member.run.endpoints) {
       const auto [place, is_new] = places.try_emplace(endpoint.name, endpoints.size());
       if (is_new) endpoints.emplace_back();
-      if (endpoints[place->second].transport.empty()) endpoints[place->second] = std::move(endpoint);
+      if (endpoints[place->second].device.empty()) endpoints[place->second] = std::move(endpoint);
     }
   }
   return endpoints;

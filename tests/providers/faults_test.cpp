@@ -262,6 +262,8 @@ TEST_P(Sweep, EveryFailingCallIsAFindingAndLeaksNothing) {
       for (const Finding& finding : findings) EXPECT_FALSE(finding.message.empty() || finding.fix.empty());
       if (first_error(findings) != nullptr) continue;
       EXPECT_EQ(bench->server.inflow().received, 2U);
+      // An RC end says nothing of a fault in its last turn, and that turn may follow the arming at once.
+      if (call == "ibv_req_notify_cq" && is_connected(GetParam().mode.client)) continue;
       EXPECT_TRUE(!findings.empty() || bench->fabric.failed_call().empty() || is_optional(call, nth));
     }
   }

@@ -71,7 +71,8 @@ TEST(PairRecord, ACutAcrossPassesIsOneOutageAndNoLoss) {
   PairRecord record;
   add_pass(record, [](unsigned sequence, unsigned) { return sequence < 192; }, {probes, true, false, 10, 11});
   add_pass(record, none, {probes, true, false, 12, 13});
-  add_pass(record, [](unsigned sequence, unsigned) { return sequence >= 128; }, {probes, true, false, 14, 15});
+  add_pass(record, [](unsigned sequence, unsigned) { return sequence >= 128; },
+           {probes, true, false, 14, 15});
   EXPECT_EQ(record.symptoms(0), Symptoms{Symptom::Outage});
   const std::vector<cm::Outage> outages = record.detail().flow.outages;
   ASSERT_EQ(outages.size(), 1);
@@ -84,7 +85,8 @@ TEST(PairRecord, HeavyLossIsNoOutageThoughItHasLongGaps) {
   std::mt19937 random(1);
   PairRecord record;
   for (int pass = 0; pass < 50; ++pass)
-    add_pass(record, [&](unsigned, unsigned) { return random() % 4 == 0; }, {probes, true, false, 10.0 * pass, 10.0 * pass + 9});
+    add_pass(record, [&](unsigned, unsigned) { return random() % 4 == 0; },
+             {probes, true, false, 10.0 * pass, 10.0 * pass + 9});
   EXPECT_EQ(record.symptoms(0), Symptoms{Lossy});
 }
 

@@ -93,7 +93,8 @@ class MeshCommand : public Subcommand {
       outcome.part == Part::Leader ? console.lines(cm::run_text(result))
                                    : console.error_lines(cm::findings_text(result.findings, "fabcheck: "));
       // A launcher joins the stdouts of all hosts, and the leader that refused this one prints the document.
-      const bool refused = outcome.part == Part::Alone && result.findings.front().cause == cm::cause::parameter_mismatch;
+      const bool refused =
+          outcome.part == Part::Alone && result.findings.front().cause == cm::cause::parameter_mismatch;
       if (console.wants_json() && !(refused && is_launched())) console.document(cm::to_json_text(result));
     }
     return exit_status::of(result.verdict);
