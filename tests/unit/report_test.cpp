@@ -283,13 +283,13 @@ TEST(SavedRuns, WithNoLeaderAreJoined) {
 TEST(SavedRuns, OfMembersPutEachEndsKnowledgeTogether) {
   RunResult sender{.tool = "fabcheck", .role = "member"};
   RunResult receiver = sender;
-  sender.endpoints = {{.name = "a", .transport = "IP"}, {.name = "b"}};
+  sender.endpoints = {{.name = "a", .device = "lo"}, {.name = "b"}};
   sender.flows = {{.from = "a", .to = "b", .size = 64, .rtt_us = RoundTrips{5, 6, 7}, .path_mtu = 1472}};
-  receiver.endpoints = {{.name = "a"}, {.name = "b", .transport = "IP"}};
+  receiver.endpoints = {{.name = "a"}, {.name = "b", .device = "lo"}};
   receiver.flows = {{.from = "a", .to = "b", .size = 64, .received = 9, .lost = 1},
                     {.from = "a", .to = "b", .size = 1472, .received = 3, .lost = 0}};
   RunResult whole = receiver;
-  whole.endpoints[0].transport = "IP";
+  whole.endpoints[0].device = "lo";
   whole.flows[0].rtt_us = sender.flows[0].rtt_us;
   whole.flows[0].path_mtu = 1472;
   Findings left_out;
