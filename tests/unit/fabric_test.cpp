@@ -194,7 +194,8 @@ TEST(Layout, ASampleIsMutualAndStaysOnItsRail) {
 TEST(PairSet, ReversedHasEachPairTheOtherWayRound) {
   std::mt19937 random(1);
   PairSet pairs(150);
-  for (int added = 0; added < 3000; ++added) pairs.add(random() % 150, random() % 150);
+  std::uniform_int_distribution<unsigned> endpoint(0, 149);
+  for (int added = 0; added < 3000; ++added) pairs.add(endpoint(random), endpoint(random));
   const PairSet reversed = pairs.reversed();
   EXPECT_EQ(reversed.size(), pairs.size());
   pairs.for_each([&](unsigned sender, unsigned receiver) { EXPECT_TRUE(reversed.has(receiver, sender)); });
