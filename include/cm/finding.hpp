@@ -55,6 +55,8 @@ inline constexpr char duplication[] = "duplication";
 inline constexpr char reordering[] = "reordering";
 inline constexpr char corruption[] = "corruption";
 inline constexpr char outage[] = "outage";
+inline constexpr char link_degraded[] = "link_degraded";
+inline constexpr char link_errors[] = "link_errors";
 // MTU
 inline constexpr char mtu_mismatch[] = "mtu_mismatch";
 inline constexpr char path_mtu[] = "path_mtu";
@@ -63,6 +65,8 @@ inline constexpr char mtu_below_expected[] = "mtu_below_expected";
 inline constexpr char pkey_missing[] = "pkey_missing";
 inline constexpr char pkey_mismatch[] = "pkey_mismatch";
 inline constexpr char pkey_both_limited[] = "pkey_both_limited";
+inline constexpr char pkey_unexpected[] = "pkey_unexpected";
+inline constexpr char partition_leak[] = "partition_leak";
 // The InfiniBand subnet
 inline constexpr char no_subnet_manager[] = "no_subnet_manager";
 inline constexpr char subnet_query_failed[] = "subnet_query_failed";

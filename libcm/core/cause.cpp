@@ -176,6 +176,12 @@ constexpr Cause causes[] = {
                "failover or a change of routes.",
      .on_infiniband = "Compare the times with the logs of the subnet manager and the hosts: look for a link "
                       "flap, or a restart or handover of the manager."},
+    {.name = cause::link_degraded,
+     .advice = "Reseat or replace the cable, and check the speed that the switch port is set to.",
+     .on_infiniband = "Find the link with iblinkinfo, and reseat or replace its cable."},
+    {.name = cause::link_errors,
+     .advice = "Reseat or replace the cable, and read the counters of its switch port.",
+     .on_infiniband = "Reseat or replace the cable, and read the counters of both ends with ibqueryerrors."},
     // MTU
     {.name = cause::mtu_mismatch,
      .error_number = EINVAL,
@@ -197,6 +203,11 @@ constexpr Cause causes[] = {
      .error_number = EINVAL,
      .advice = "Give every end the same --partition, and use that partition's addresses and groups."},
     {.name = cause::pkey_both_limited, .error_number = EINVAL, .advice = "Make one of them a full member."},
+    {.name = cause::pkey_unexpected,
+     .advice = "Give the subnet manager the planned partitions.conf, and have it read the file again."},
+    {.name = cause::partition_leak,
+     .advice =
+         "In partitions.conf, make those ports limited members of the partition, or take them out of it."},
     // The InfiniBand subnet
     {.name = cause::no_subnet_manager,
      .error_number = ENETDOWN,
