@@ -5,6 +5,7 @@ target_sources(cm_internal PRIVATE
   expected_mtu.cpp
   failure.cpp
   host_list.cpp
+  link_speed.cpp
   pkey.cpp
   port.cpp
   result.cpp

@@ -6,6 +6,7 @@
 
 #include "core/address.hpp"
 #include "core/failure.hpp"
+#include "core/link_speed.hpp"
 #include "core/pkey.hpp"
 
 namespace cm {
@@ -71,6 +72,7 @@ struct Port {
   std::vector<Pkey> pkeys;     ///< Every slot, so that a position is an index.
   Abilities abilities;
   PortLimits limits;
+  LinkSpeed link;
 
   /// As "mlx5_0 port 1".
   std::string name() const;

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/failure.hpp"
+#include "core/link_speed.hpp"
 #include "core/pkey.hpp"
 
 namespace cm {
@@ -62,6 +63,7 @@ struct Flow {
   std::optional<RoundTrips> rtt_us;
   std::optional<std::uint32_t> path_mtu;
   std::vector<Outage> outages;
+  std::optional<double> path_rate_gbps;  ///< That of the path's slowest link, by the subnet manager.
 };
 
 /// One port of one host.
@@ -80,6 +82,7 @@ struct Endpoint {
   std::optional<std::uint32_t> active_mtu;
   std::optional<std::uint32_t> inline_size;
   std::map<std::string, std::string> labels;
+  LinkSpeed link;
 };
 
 /// Flows that a mesh planned, that it could test, and that its report lists.

@@ -5,6 +5,7 @@
 #include <net/if.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "core/exhaustion.hpp"
 #include "core/mtu.hpp"
@@ -95,6 +96,29 @@ Abilities abilities_of(Transport transport, const ibv_device_attr_ex& device) {
   };
 }
 
+// The number that a file starts with. The kernel writes "Unknown" or 0 for what it cannot tell.
+template <class Number>
+std::optional<Number> leading_number_in(const std::string& path) {
+  Number number = 0;
+  return std::ifstream(path) >> number && number > 0 ? std::optional(number) : std::nullopt;
+}
+
+LinkSpeed link_speed_of(const Port& port, const ibv_port_attr& attributes) {
+  constexpr unsigned xdr = 256;
+  const std::string directory = "/sys/class/infiniband/" + port.device;
+  LinkSpeed link;
+  if (port.state != PortState::Down) {
+    link = LinkSpeed::from_codes(attributes.active_width, attributes.active_speed);
+    // XDR's code does not fit that field, so only sysfs tells it from NDR.
+    if (link.speed == "NDR" &&
+        leading_number_in<double>(fmt::format("{}/ports/{}/rate", directory, port.number)) > link.rate_gbps)
+      link = LinkSpeed::from_codes(attributes.active_width, xdr);
+  }
+  link.pcie_gts = leading_number_in<double>(directory + "/device/current_link_speed");
+  link.pcie_width = leading_number_in<std::uint32_t>(directory + "/device/current_link_width");
+  return link;
+}
+
 ibv_device_attr_ex query_device(ibv_context* context) {
   ibv_device_attr_ex device{};
   check_call(ibv_query_device_ex(context, nullptr, &device), "ibv_query_device_ex");
@@ -147,6 +171,7 @@ Port query_port(ibv_context* context, std::uint8_t number) {
       port.transport == Transport::Roce || (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
   port.active_mtu = mtu_bytes(attributes.active_mtu);
   port.max_mtu = mtu_bytes(attributes.max_mtu);
+  port.link = link_speed_of(port, attributes);
   port.gids = query_gids(context, number, attributes.gid_tbl_len * basic.phys_port_cnt);
   // The port's own length, not the device's max_pkeys: soft-RoCE gives 1 and 64.
   if (port.transport != Transport::Iwarp) port.pkeys = query_pkeys(context, number, attributes.pkey_tbl_len);

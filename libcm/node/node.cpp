@@ -143,7 +143,8 @@ Endpoint endpoint_of(const PathFacts& facts) {
                     .transport = std::string(name_of(port.transport)),
                     .pkey = facts.pkey,
                     .active_mtu = port.active_mtu,
-                    .inline_size = facts.inline_size};
+                    .inline_size = facts.inline_size,
+                    .link = port.link};
   if (port.transport != Transport::Ip) endpoint.port = port.number;
   if (port.transport == Transport::InfiniBand) endpoint.lid = port.lid;
   if (facts.source) endpoint.address = facts.source->text();

@@ -52,6 +52,9 @@ void compare_endpoint(const Endpoint& old, const Endpoint& now, std::vector<Chan
   if (old.active_mtu && now.active_mtu) {
     compare("active_mtu", std::int64_t{*old.active_mtu}, std::int64_t{*now.active_mtu});
   }
+  if (old.link.rate_gbps && now.link.rate_gbps) compare("link", old.link.text(), now.link.text());
+  if (old.link.pcie_gbps() && now.link.pcie_gbps())
+    compare("pcie", old.link.pcie_text(), now.link.pcie_text());
   if (old.pkey && now.pkey) compare("pkey", old.pkey->text(), now.pkey->text());
   if (!old.pkeys.empty() && !now.pkeys.empty())
     compare("pkeys", sorted_text(old.pkeys), sorted_text(now.pkeys));

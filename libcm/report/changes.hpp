@@ -15,8 +15,8 @@ struct FlowKey {
 };
 
 struct Change {
-  /// "came", "went", "active_mtu", "pkey" or "pkeys" for an endpoint; "loss", "path_mtu" or "rtt_us" for
-  /// flows.
+  /// "came", "went", "active_mtu", "link", "pcie", "pkey" or "pkeys" for an endpoint; "loss", "path_mtu" or
+  /// "rtt_us" for flows.
   std::string what;
   std::string endpoint;
   std::optional<FlowKey> flow;

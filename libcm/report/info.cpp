@@ -19,7 +19,13 @@ Json gids_json(const Port& port) {
   return gids;
 }
 
-Json port_json(const PortInfo& info) {
+template <class Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+// Null stands for what the device does not tell.
+Json all_attributes(const PortInfo& info) {
   const Port& port = info.port;
   const Abilities& can = port.abilities;
   return {{"device", port.device},
@@ -32,6 +38,11 @@ Json port_json(const PortInfo& info) {
           {"lid", port.lid},
           {"active_mtu", port.active_mtu},
           {"max_mtu", port.max_mtu},
+          {"rate_gbps", or_null(port.link.rate_gbps)},
+          {"width", or_null(port.link.width)},
+          {"speed", port.link.speed.empty() ? Json() : Json(port.link.speed)},
+          {"pcie_gts", or_null(port.link.pcie_gts)},
+          {"pcie_width", or_null(port.link.pcie_width)},
           {"default_inline", info.default_inline},
           {"ud", can.ud},
           {"rc", can.rc},
@@ -54,9 +65,20 @@ Json port_json(const PortInfo& info) {
           {"pkeys", pkeys_json(port.pkeys)}};
 }
 
+Json port_json(const PortInfo& info) {
+  const Json all = all_attributes(info);
+  Json known = Json::object();
+  for (const auto& field : all.items()) {
+    if (!field.value().is_null()) known[field.key()] = field.value();
+  }
+  return known;
+}
+
 // An object's values are set apart by spaces, a list's by commas.
 std::string value_text(const Json& value) {
   if (value.is_string()) return printable(value.get_ref<const std::string&>());
+  if (value.is_null()) return "";
+  if (value.is_number_float()) return fmt::format("{:g}", value.get<double>());
   if (value.is_primitive()) return value.dump();
   std::string text;
   for (const Json& part : value)
@@ -78,7 +100,7 @@ Json pkeys_json(std::span<const Pkey> table) {
 }
 
 std::vector<std::string> attribute_names() {
-  const Json blank = port_json({});
+  const Json blank = all_attributes({});
   std::vector<std::string> names;
   for (const auto& field : blank.items()) names.push_back(field.key());
   return names;
@@ -89,7 +111,7 @@ std::string attribute_text(const Inventory& inventory, const std::string& name) 
   for (const PortInfo& info : inventory.ports) {
     if (inventory.ports.size() > 1)
       text += fmt::format("{}:{} ", printable(info.port.device), info.port.number);
-    text += value_text(port_json(info).at(name)) + '\n';
+    text += value_text(all_attributes(info).at(name)) + '\n';
   }
   return text;
 }

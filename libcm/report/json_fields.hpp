@@ -53,6 +53,7 @@ void each_field(RecordOf<Flow> auto& flow, auto& field) {
   field("join_ms", flow.join_ms);
   field("rtt_us", flow.rtt_us);
   field("path_mtu", flow.path_mtu);
+  field("path_rate_gbps", flow.path_rate_gbps);
   field("outages", flow.outages);
 }
 
@@ -69,6 +70,11 @@ void each_field(RecordOf<Endpoint> auto& endpoint, auto& field) {
   field("pkey", endpoint.pkey);
   field("pkeys", endpoint.pkeys);
   field("active_mtu", endpoint.active_mtu);
+  field("rate_gbps", endpoint.link.rate_gbps);
+  field("width", endpoint.link.width);
+  field("speed", endpoint.link.speed);
+  field("pcie_gts", endpoint.link.pcie_gts);
+  field("pcie_width", endpoint.link.pcie_width);
   field("inline_size", endpoint.inline_size);
   field("labels", endpoint.labels);
 }

@@ -144,7 +144,12 @@ void add_findings(Exposition& page, const Findings& findings) {
 
 void add_endpoints(Exposition& page, const RunResult& run, const UnroutedFlows& unrouted) {
   Gauge active_mtu("endpoint_active_mtu_bytes", "The active MTU of the port.", Keep::Smallest);
+  Gauge rate("endpoint_link_bits_per_second", "The rate of the port's link.", Keep::Smallest);
   for (const Endpoint& endpoint : run.endpoints) {
+    if (endpoint.link.rate_gbps) {
+      rate.set({{"endpoint", endpoint.name}, {"host", endpoint.host}, {"device", endpoint.device}},
+               *endpoint.link.rate_gbps * 1e9);
+    }
     active_mtu.set({{"endpoint", endpoint.name}, {"host", endpoint.host}, {"device", endpoint.device}},
                    endpoint.active_mtu);
   }
@@ -160,7 +165,7 @@ void add_endpoints(Exposition& page, const RunResult& run, const UnroutedFlows& 
     if (flow.rtt_us) rtt.set({{"endpoint", flow.from}, {"kind", kind}}, flow.rtt_us->p50 / 1e6);
     path_mtu.set({{"endpoint", flow.to}}, flow.path_mtu);
   }
-  for (const Gauge* gauge : {&active_mtu, &loss, &rtt, &path_mtu}) page.add(*gauge);
+  for (const Gauge* gauge : {&active_mtu, &loss, &rtt, &path_mtu, &rate}) page.add(*gauge);
 }
 
 void add_flows(Exposition& page, const std::vector<Flow>& flows, const UnroutedFlows& unrouted) {
@@ -186,7 +191,8 @@ void add_changes(Exposition& page, const Changes& changes) {
   Gauge counts("changes", "Changes since the baseline.", Keep::Sum);
   counts.set({{"what", "new_finding"}}, changes.new_findings.size());
   counts.set({{"what", "cleared_finding"}}, changes.cleared_findings.size());
-  for (const char* what : {"came", "went", "active_mtu", "pkey", "pkeys", "loss", "path_mtu", "rtt_us"}) {
+  for (const char* what :
+       {"came", "went", "active_mtu", "link", "pcie", "pkey", "pkeys", "loss", "path_mtu", "rtt_us"}) {
     counts.set({{"what", what}}, 0);
   }
   for (const Change& change : changes.endpoints) counts.set({{"what", change.what}}, 1);

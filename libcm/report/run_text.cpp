@@ -106,6 +106,18 @@ class MatrixText {
   std::string text_;
 };
 
+// As "Links: 62 at 100 Gb/s (4X EDR), 2 at 25 Gb/s (1X EDR).", or empty.
+std::string links_line(const std::vector<Endpoint>& endpoints) {
+  std::map<std::pair<double, std::string>, std::size_t, std::greater<>> counts;
+  for (const Endpoint& endpoint : endpoints) {
+    if (endpoint.link.rate_gbps) ++counts[{*endpoint.link.rate_gbps, endpoint.link.text()}];
+  }
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [link, count] : counts) parts.push_back(fmt::format("{} at {}", count, link.second));
+  return parts.empty() ? "" : fmt::format("Links: {}.", list_of(parts));
+}
+
 }  // namespace
 
 bool is_complete(const RunResult& run) {
@@ -144,7 +156,8 @@ std::vector<std::string> summary_lines(const RunResult& run) {
   const auto [planned, tested, listed] = *run.coverage;
   std::string coverage = fmt::format("Tested {} of {}.", tested, count_of(planned, "planned flow"));
   if (listed < tested) coverage += fmt::format(" Only {} are listed, failing ones first.", listed);
-  return {what, coverage};
+  const std::string links = links_line(run.endpoints);
+  return links.empty() ? std::vector{what, coverage} : std::vector{what, coverage, links};
 }
 
 std::string run_text(const RunResult& run, const Changes* changes) {
