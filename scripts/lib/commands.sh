@@ -40,6 +40,27 @@ on() {
   "${guest_argv[@]}"
 }
 
+# Calls FUNCTION I ARGUMENT... for all guests at once.
+for_each_guest() {
+  local i pid pids=() result=0
+  for ((i = 1; i <= guest_count; i++)); do
+    "$1" "$i" "${@:2}" &
+    pids+=($!)
+  done
+  for pid in "${pids[@]}"; do wait "$pid" || result=$?; done
+  return "$result"
+}
+on_numbered() { on "$1" "i=$1; $2"; }
+on_each() { for_each_guest on_numbered "$1"; }
+
+# put I PATH: writes stdin to a file in guest I, which cannot see changes to the host's files.
+put() {
+  local text
+  text=$(base64 -w0)
+  ((${#text} <= 100000)) || die "put takes at most 75,000 bytes"
+  on "$1" "base64 -d <<<'$text' >${2@Q}"
+}
+
 # Passes rebuilds on to guest I for as long as this script runs.
 follow_rebuilds() {
   local sent=$snapshot

@@ -38,6 +38,12 @@ create_initrd() {
   mkdir -p "$root"/{bin,dev,host,proc,sys}
   cp /bin/busybox "$root/bin/"
   cp -r "$kernel_dir/modules" "$root/"
+  if [[ $fabric == infiniband ]]; then
+    rm "$root"/modules/*-{rdma_rxe,siw}.ko
+    cp "$opensm" "$root/opensm"
+  else
+    rm -f "$root"/modules/*-{ib_umad,ib_ipoib,softib}.ko
+  fi
   install -m 755 "$scripts/lib/guest-init" "$root/init"
   install -m 755 "$scripts/lib/guest-agent" "$root/agent"
   (cd "$root" && find . | cpio -o -H newc --quiet) >"$state/initrd"
@@ -62,23 +68,23 @@ start_guest() {
   switch qemu-system-x86_64 -accel tcg -cpu Nehalem -m "${LAB_MEMORY:-768}" -smp "${LAB_CPUS:-1}" \
     -display none -nodefaults -no-reboot -daemonize -pidfile "$state/$i.pid" -serial "file:$state/$i.console" \
     -kernel "$kernel_dir/vmlinux" -initrd "$state/initrd" \
-    -append "console=ttyS0 quiet panic=-1 $tuning node=$i nodes=$guest_count" \
+    -append "console=ttyS0 quiet panic=-1 $tuning node=$i nodes=$guest_count fabric=$fabric" \
     -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
     -virtfs "local,path=${snapshots//,/,,},mount_tag=snapshots,security_model=none,readonly=on" \
     "${nics[@]}"
 }
 
-# Prints the pid in FILE only if that process is the QEMU that wrote it: pids are reused.
-live_qemu() {
+# Prints the pid in FILE only if that process is the one that wrote it: pids are reused.
+live_process() {
   local pid
   pid=$(cat "$1" 2>/dev/null) && grep -qszxF -- "$1" "/proc/$pid/cmdline" &&
-    grep -qszxF -- -pidfile "/proc/$pid/cmdline" && echo "$pid"
+    grep -qszxE -- '--?pidfile' "/proc/$pid/cmdline" && echo "$pid"
 }
 
 await_guest() {
   local i=$1 deadline=$((SECONDS + boot_seconds)) problem
   until grep -qs 'lab guest ready' "$state/$i.console"; do
-    if ! live_qemu "$state/$i.pid" >/dev/null; then
+    if ! live_process "$state/$i.pid" >/dev/null; then
       problem="stopped while booting"
     elif ((SECONDS > deadline)); then
       problem="did not boot in $boot_seconds s"
@@ -91,19 +97,26 @@ await_guest() {
   done
 }
 
-# Leaves `down` as the EXIT trap; a caller that wants the lab to stay clears it.
+# up N FABRIC: leaves `down` as the EXIT trap; a caller that wants the lab to stay clears it.
 up() {
-  local i started=$SECONDS
-  guest_count=$1
+  local i started=$SECONDS max_guests
+  guest_count=$1 fabric=$2
+  case $fabric in
+    roce) max_guests=16 ;;
+    infiniband) max_guests=9 ;; # A leaf's tenth port is its first uplink.
+    *) die "there is no fabric '$fabric'; choose roce or infiniband" ;;
+  esac
   [[ $guest_count =~ ^[1-9][0-9]?$ && $guest_count -le $max_guests ]] ||
     die "the number of guests must be 1 to $max_guests, not '$guest_count'"
   [[ ${LAB_CPUS:-1} =~ ^[1-9][0-9]?$ ]] || die "LAB_CPUS must be 1 to 99, not '$LAB_CPUS'"
   [[ ${LAB_MEMORY:-768} =~ ^[1-9][0-9]{2,5}$ ]] || die "LAB_MEMORY must be a number of MiB, not '$LAB_MEMORY'"
   choose_kernel
+  [[ $fabric != infiniband ]] || check_infiniband_settings
   check
   "$scripts/install-packages" lab
   check
   fetch_kernel
+  [[ $fabric != infiniband ]] || fetch_opensm
 
   [[ ! -d $state ]] || say "replacing the lab that is up"
   down
@@ -113,12 +126,15 @@ up() {
   mkdir -p "$state/faults"
   install -d -m 755 "$cache/snapshots-$lab_name"
   ln -s "$(readlink -f "$cache/snapshots-$lab_name")" "$state/snapshots"
+  echo "$fabric" >"$state/fabric"
   create_network
+  [[ $fabric != infiniband ]] || start_switches
   create_initrd
   say "waiting for $guest_count guest(s) to boot Linux $kernel_series"
   for ((i = 1; i <= guest_count; i++)); do start_guest "$i"; done
   for ((i = 1; i <= guest_count; i++)); do await_guest "$i"; done
   echo "$guest_count" >"$state/guests"
+  [[ $fabric != infiniband ]] || start_subnet
   say "up after $((SECONDS - started)) s; try: scripts/lab on 1 ibv_devinfo"
 }
 
@@ -126,7 +142,7 @@ down() {
   local file pid
   for file in "$state"/*.pid; do
     # Guests have no disk, so there is nothing to shut down gracefully.
-    if pid=$(live_qemu "$file"); then kill -KILL "$pid" || true; fi
+    if pid=$(live_process "$file"); then kill -KILL "$pid" || true; fi
   done
   if [[ -e /run/netns/$lab_name ]]; then ip netns delete "$lab_name"; fi
   if [[ -L $state/snapshots ]]; then rm -rf "$(readlink "$state/snapshots")"; fi
@@ -137,9 +153,9 @@ status() {
   local i result=0 active
   require_lab
   for ((i = 1; i <= guest_count; i++)); do
-    if live_qemu "$state/$i.pid" >/dev/null; then
+    if live_process "$state/$i.pid" >/dev/null; then
       # shellcheck disable=SC2016  # expanded in the guest
-      echo "node$i  198.18.0.$i  $(on "$i" 'echo "Linux $(uname -r) " $(rdma link | cut -d" " -f2,4)')"
+      echo "node$i  $(on "$i" 'echo "$(hostname -i)  Linux $(uname -r) " $(rdma link | grep -oP "(^link| state) \K\S+")')"
     else
       echo "node$i  stopped; its console is in $state/$i.console"
       result=1

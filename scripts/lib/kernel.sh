@@ -2,9 +2,9 @@
 # Fetches a Debian kernel for the guests, without installing it, and keeps it in the cache.
 
 kernel_modules=(virtio_pci virtio_net 9pnet_virtio 9p crc32_generic crc32c_generic libcrc32c
-  rdma_rxe rdma_ucm 8021q sch_netem veth dummy)
+  rdma_rxe rdma_ucm ib_umad ib_ipoib 8021q sch_netem veth dummy)
 
-# Sets kernel_series, kernel_package and kernel_dir. Another list of modules gets another directory.
+# Sets kernel_series, kernel_package and kernel_dir. Other modules get another directory.
 choose_kernel() {
   kernel_series=${LAB_KERNEL:-6.12}
   case $kernel_series in
@@ -12,11 +12,18 @@ choose_kernel() {
     6.1) kernel_package=linux-image-amd64 ;;
     *) die "LAB_KERNEL is '$kernel_series'; choose 6.12 or 6.1" ;;
   esac
-  kernel_dir=$cache/linux-$kernel_series-$(cksum <<<"${kernel_modules[*]}" | cut -d' ' -f1)
+  kernel_dir=$cache/linux-$kernel_series-$(cat - "$softib"/adapter/* <<<"${kernel_modules[*]}" | cksum | cut -d' ' -f1)
 }
 
 # Prints the packages that PACKAGE depends on and whose names start with "linux-".
 kernel_dependencies() { apt-cache depends "$1" 2>/dev/null | awk '$1 == "Depends:" && $2 ~ /^linux-/ {print $2}'; }
+
+# download PACKAGE CMD...: runs a command that fails if apt's index is absent or out of date.
+download() {
+  "${@:2}" 2>/dev/null && return
+  apt-get update -qq || say "part of the package index could not be updated"
+  "${@:2}" || die "cannot download $1; check the network and that apt has bookworm-security"
+}
 
 # Downloads the kernel, and what building a module for it takes, into the current directory.
 download_kernel() {
@@ -51,14 +58,24 @@ collect_modules() {
     done
 }
 
-# Debian's kernels leave out soft-iWARP.
-build_siw() {
+# build_module VERSION DIRECTORY NAME [MAKE_ARGUMENT...]
+build_module() {
+  MAKEFLAGS='' make -s -j"$(nproc)" -C "root/usr/src/linux-headers-$1" M="$PWD/$2" CONFIG_DEBUG_INFO_BTF_MODULES= \
+    "${@:4}" modules
+  strip -g "$2/$3.ko" -o "kernel/modules/999-$3.ko"
+}
+
+# Debian's kernels leave out soft-iWARP. softib is soft-RoCE's source with the lab's link layer.
+build_own_modules() {
   local version=$1 headers=$PWD/root/usr/src/linux-headers-$1
   tar -xf "root/usr/src/linux-source-$kernel_series.tar.xz" --strip-components=4 \
-    "linux-source-$kernel_series/drivers/infiniband/sw/siw"
+    "linux-source-$kernel_series/drivers/infiniband/sw/"{rxe,siw}
   echo "include ${headers%"$version"}${version%-amd64}-common/Makefile" >"$headers/Makefile"
-  MAKEFLAGS='' make -s -j"$(nproc)" -C "$headers" M="$PWD/siw" CONFIG_RDMA_SIW=m CONFIG_DEBUG_INFO_BTF_MODULES= modules
-  strip -g siw/siw.ko -o kernel/modules/999-siw.ko
+  build_module "$version" siw siw CONFIG_RDMA_SIW=m
+  [[ $kernel_series == "$softib_kernel" ]] || return 0
+  cp "$softib"/adapter/* rxe/
+  (cd rxe && ./edit-rxe)
+  build_module "$version" rxe softib
 }
 
 # The directory appears by one rename, so an interrupted run leaves nothing that passes for a cache.
@@ -70,18 +87,15 @@ fetch_kernel() (
   trap 'rm -rf "$work" "$partial"' EXIT
   cd "$work" || exit
   say "downloading Linux $kernel_series (about 250 MB, first time only)"
-  if ! download_kernel 2>/dev/null; then
-    apt-get update -qq || say "part of the package index could not be updated"
-    download_kernel || die "cannot download $kernel_package; check the network and that apt has bookworm-security"
-  fi
-  say "unpacking the kernel and building soft-iWARP"
+  download "$kernel_package" download_kernel
+  say "unpacking the kernel and building the soft devices"
   for package in ./*.deb; do dpkg -x "$package" root; done
   version=$(basename root/boot/vmlinuz-*)
   version=${version#vmlinuz-}
   mkdir -p kernel/modules
   unpack_kernel "root/boot/vmlinuz-$version" >kernel/vmlinux
   collect_modules "$version"
-  build_siw "$version"
+  build_own_modules "$version"
   cp -r kernel "$partial"
   mv -T "$partial" "$kernel_dir" || [[ -d $kernel_dir ]]
 )

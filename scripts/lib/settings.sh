@@ -13,7 +13,9 @@ lab_name=${LAB_NAME:-cmkit-lab} # also the network namespace
 state=/run/cmkit/$lab_name
 cache=${XDG_CACHE_HOME:-${HOME:-/root}/.cache}/cmkit
 programs=${CMKIT_BIN:-${scripts%/*}/build/bin}
-max_guests=16
+softib=$scripts/lib/softib
+softib_kernel=6.12 # adapter/edit-rxe fits this series alone
+fabric=$(cat "$state/fabric" 2>/dev/null || echo roce)
 
 require_root() { ((EUID == 0)) || die "the lab needs root for its tap devices; run it with sudo"; }
 

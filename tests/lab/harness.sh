@@ -1,7 +1,10 @@
-# shellcheck shell=bash source-path=SCRIPTDIR disable=SC2034,SC2016
+# shellcheck shell=bash source-path=SCRIPTDIR disable=SC2034,SC2016,SC2015
 # Adds guests and faults to the helpers of tests/support/scenario.sh.
 # A guest's command is a line of shell: its words are joined, as with ssh.
 source "$(dirname "${BASH_SOURCE[0]}")/../support/scenario.sh"
+
+FABRIC=roce
+NETWORK=198.18.0 # Guest I is at $NETWORK.I.
 
 # Prefixes for a guest's command.
 AS_NOBODY='setpriv --reuid 65534 --regid 65534 --clear-groups'
@@ -53,12 +56,12 @@ GROUP=239.1.1.1
 
 # start_receiver I NAME OPTION...: returns once it has joined.
 start_receiver() {
-  start_on "$1" "$2" "${prefix:-} mckey -m $GROUP -b 198.18.0.$1 --json ${*:3}"
+  start_on "$1" "$2" "${prefix:-} mckey -m $GROUP -b $NETWORK.$1 --json ${*:3}"
   await "$2" 'joined dgid'
 }
 
 # start_sender I NAME OPTION..., run_sender I NAME STATUS OPTION...
-start_sender() { start_on "$1" "$2" "${prefix:-} mckey -m $GROUP -b 198.18.0.$1 -s --settle 0 --json ${*:3}"; }
+start_sender() { start_on "$1" "$2" "${prefix:-} mckey -m $GROUP -b $NETWORK.$1 -s --settle 0 --json ${*:3}"; }
 run_sender() {
   start_sender "$1" "$2" "${@:4}"
   finish "$2" "$3"
@@ -72,6 +75,7 @@ start_server() {
 
 before_scenario() {
   # Fails if the lab is down, and repairs what a scenario that was killed has left behind.
-  lab heal all || fail "the lab is not ready; start it with: scripts/lab up 3"
+  [[ $(cat "/run/cmkit/${LAB_NAME:-cmkit-lab}/fabric") == "$FABRIC" ]] && lab heal all ||
+    fail "the lab is not ready; start it with: scripts/lab up 3 --fabric $FABRIC"
   at_exit lab heal all
 }
