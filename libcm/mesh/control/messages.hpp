@@ -75,9 +75,10 @@ struct Contact {
   std::uint32_t level = 0;
   std::uint32_t prefix_length = 0;
   std::uint32_t multicast_mtu = 0;  ///< The largest datagram that it can send to its group, and take from it.
+  bool needs_no_ipoib = false;      ///< It takes RC calls at its control address too.
   auto fields() {
     return std::tie(host, carriers, address, gid, lid, qpn, udp_port, rc_port, mtu, udp_mtu, flows,
-                    multicast_flows, level, prefix_length, multicast_mtu);
+                    multicast_flows, level, prefix_length, multicast_mtu, needs_no_ipoib);
   }
 };
 

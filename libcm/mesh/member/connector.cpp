@@ -144,7 +144,10 @@ bool Connector::call(std::uint32_t peer, std::uint8_t tos, Called called) {
   const Peer* known = peers_->find(peer);
   if (known == nullptr || !listener_) return false;
   NodeConfig config = config_for(Role::ConnectedClient);
-  config.peer = known->listener;
+  // Without the connection manager, the two ends swap their addresses over any network that joins them.
+  const bool over_control = known->control && !known->answers_udp;
+  config.peer = over_control ? *known->control : known->listener;
+  config.source = over_control ? peers_->control_source(config.peer) : port_.site().address;
   config.port = known->contact.rc_port;
   if (tos != 0) config.path.tos = tos;
   std::unique_ptr<Backend> backend = port_.provider().create_backend(config);

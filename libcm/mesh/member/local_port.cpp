@@ -52,7 +52,7 @@ LocalPort::LocalPort(EventLoop& loop, Providers& providers, const MeshOptions& o
 NodeConfig LocalPort::config_for(Role role) const {
   const bool by_device = !site_.address || abilities_.opens_ports_by_name();
   return {.role = role,
-          .source = site_.address,
+          .source = site_.by_lid ? std::nullopt : site_.address,
           .device = by_device ? site_.device : "",
           .device_port = by_device ? site_.port : std::nullopt,
           .pkey = options_.pkey,
@@ -185,6 +185,7 @@ control::Contact LocalPort::contact() const {
   contact.level = control::own_level;
   contact.prefix_length = prefix_length_;
   contact.multicast_mtu = multicast_mtu_;
+  contact.needs_no_ipoib = site_.by_lid;
   if (facts_.gid && facts_.port->transport == Transport::InfiniBand) {
     contact.gid = facts_.gid->gid.text();
     contact.lid = facts_.port->lid;

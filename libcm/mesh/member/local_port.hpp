@@ -15,6 +15,8 @@ struct Site {
   std::optional<Address> address;
   std::string device;
   std::optional<std::uint8_t> port;
+  /// Plain verbs on InfiniBand, which need no IPoIB. `address` is then set only if its interface works.
+  bool by_lid = false;
 };
 
 /// This host's rails, in order. Throws if it has none.
@@ -44,6 +46,7 @@ class LocalPort {
   const std::vector<Node*>& outlets(Carrier carrier) const { return nodes_of(carrier).outlets; }
   /// For a node of one RC pair.
   NodeConfig config_for(Role role) const;
+  const Site& site() const { return site_; }
   Provider& provider() const { return providers_[options_.provider]; }
 
   /// Call once it is settled: leaves out the nodes that failed, and finds out why they did.

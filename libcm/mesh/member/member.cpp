@@ -78,9 +78,9 @@ bool Member::take_roster(const control::Roster& roster) {
   began_ = Clock::now();
   began_on_wall_ = std::chrono::system_clock::now();
   for (const control::Contact& contact : roster.contacts) {
-    if (const auto address = Address::parse(contact.address);
-        contact.host < directory_.size() && contact.carriers.bits != 0)
-      directory_.look_up(contact.host, address);
+    if (contact.host >= directory_.size() || contact.carriers.bits == 0) continue;
+    directory_.look_up(contact.host, Address::parse(contact.address));
+    if (contact.needs_no_ipoib) directory_.look_up(contact.host);
   }
   directory_.await_lookups(loop_, longest_lookup);
   for (std::size_t at = 0; at < rails_.size(); ++at) {

@@ -30,6 +30,14 @@ std::optional<Peer> PeerBook::admit(const control::Contact& contact) {
   // address.
   const std::optional<Gid> gid = over_infiniband_ ? Gid::parse(contact.gid) : std::nullopt;
   const bool by_lid = gid && !gid->is_multicast() && !gid->is_ipv4() && contact.lid < 0xc000;
+  if (by_lid && contact.needs_no_ipoib) {
+    for (const Address& control : directory_.control_addresses(contact.host)) {
+      if (!peer.control) peer.control = control;
+      callers_.insert(control.gid());
+    }
+    // A host without IPoIB has no subnet by which to allow the address.
+    if (peer.address && !directory_.allows(contact.host, *peer.address)) peer.address.reset();
+  }
   const bool allowed = peer.address ? directory_.allows(contact.host, *peer.address)
                                     : by_lid && !directory_.control_addresses(contact.host).empty();
   if (!allowed) {
@@ -42,6 +50,10 @@ std::optional<Peer> PeerBook::admit(const control::Contact& contact) {
                          : QueueAddress{.gid = peer.listener.gid(), .qpn = contact.qpn};
   callers_.insert({peer.listener.gid(), peer.datagram.gid});
   return peer;
+}
+
+void PeerBook::note_udp_echo(std::uint32_t position) {
+  if (find(position) != nullptr) peers_[position]->answers_udp = true;
 }
 
 bool PeerBook::knows_caller(const Address& from, const Gid& gid) {

@@ -13,6 +13,8 @@ struct Peer {
   Address listener;                ///< Where its RC listener is called.
   QueueAddress datagram;
   QueueAddress udp;
+  std::optional<Address> control;  ///< Where it can be called too, if it needs no IPoIB.
+  bool answers_udp = false;
 };
 
 class PeerBook {
@@ -25,6 +27,10 @@ class PeerBook {
   std::vector<std::uint32_t> own_positions() const;
   /// Null unless traffic may go there.
   const Peer* find(std::uint32_t position);
+  /// Plain UDP came back from there, so IP works between the two ports.
+  void note_udp_echo(std::uint32_t position);
+  /// This host's address for a call to a peer's `control`.
+  std::optional<Address> control_source(const Address& peer) { return directory_.control_source(peer); }
   /// Whether a caller at `from`, who wants traffic sent to `gid` unless that is zero, is an endpoint of the
   /// run.
   bool knows_caller(const Address& from, const Gid& gid);

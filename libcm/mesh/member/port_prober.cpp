@@ -28,6 +28,7 @@ void PortProber::begin_pass(const control::Pass& pass, std::function<void(const 
   refused_before_ = refused_sends();
   prober_.begin_pass(pass.number, pass.trial.tos, [this, on_echo = std::move(on_echo)](const auto& echo) {
     found_.add(echo.peer);
+    if (carrier_ == Carrier::Udp) peers_.note_udp_echo(echo.peer);
     on_echo(echo);
   });
 }
@@ -73,6 +74,7 @@ std::optional<ProbePaths::Path> PortProber::path_to(std::uint32_t peer, std::uin
     if (known == nullptr || unreachable_.has(peer) ||
         (!found_.has(peer) && vain_searches_ >= most_vain_searches))
       return std::nullopt;
+    if (carrier_ == Carrier::Udp && !known->address) return std::nullopt;
     const Path path{*channel,
                     channel->destination_for(carrier_ == Carrier::Udp ? known->udp : known->datagram, tos)};
     found_.add(peer);

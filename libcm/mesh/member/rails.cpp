@@ -16,9 +16,8 @@ Site site_on(const Port& port, const Rail& rail, const MeshOptions& options, con
     const Netdev* netdev = evidence.find_netdev(local->netdev);
     const Pkey own = netdev != nullptr ? netdev->ipoib_pkey.value_or(Pkey{}) : Pkey{};
     const Pkey wanted = slot && *slot < port.pkeys.size() ? port.pkeys[*slot] : Pkey{};
-    return std::tuple(
-        abilities_of(options.provider).connection_manager && own.partition() == wanted.partition(),
-        local->address == rail.address, local->up, local->address.family() == Address::Family::Ipv4);
+    return std::tuple(own.partition() == wanted.partition(), local->address == rail.address, local->up,
+                      local->address.family() == Address::Family::Ipv4);
   };
   const std::vector<const LocalAddress*> addresses = addresses_on(port, evidence);
   const auto best = std::max_element(addresses.begin(), addresses.end(),
@@ -26,11 +25,42 @@ Site site_on(const Port& port, const Rail& rail, const MeshOptions& options, con
   return {best != addresses.end() ? std::optional((*best)->address) : std::nullopt, port.device, port.number};
 }
 
+// Here IPoIB carries only the plain UDP that probes are compared with. So any partition's will do, or none.
+Site site_by_lid(const Port& port, const Rail& rail, const HostEvidence& evidence) {
+  const auto rank = [&](const LocalAddress* local) {
+    return std::pair(
+        evidence.find_netdev(local->netdev)->ipoib_pkey.value_or(Pkey{}).partition() == Pkey{}.partition(),
+        local->address.family() == Address::Family::Ipv4);
+  };
+  std::vector<const LocalAddress*> addresses = addresses_on(port, evidence);
+  std::erase_if(addresses, [&](const LocalAddress* local) {
+    const Netdev* netdev = evidence.find_netdev(local->netdev);
+    return netdev == nullptr || !netdev->up || !netdev->carrier ||
+           (rail.address && local->address != rail.address);
+  });
+  const auto best = std::ranges::max_element(addresses, {}, rank);
+  return {best != addresses.end() ? std::optional((*best)->address) : std::nullopt, port.device, port.number,
+          true};
+}
+
+// For an address that is on no RDMA port, as when IPoIB is absent: the first InfiniBand port that is active.
+// An address in rails= stands for one certain port, so there it must be the only one.
+const Port* port_without_address(const Address& address, bool is_listed, const HostEvidence& evidence) {
+  std::vector<const Port*> candidates;
+  for (const Port& port : evidence.ports) {
+    if (std::ranges::count(addresses_on(port, evidence), address, &LocalAddress::address) > 0) return nullptr;
+    if (port.transport == Transport::InfiniBand) candidates.push_back(&port);
+  }
+  if (candidates.empty() || (is_listed && candidates.size() > 1)) return nullptr;
+  return *std::ranges::max_element(candidates, {}, &Port::state);
+}
+
 }  // namespace
 
 std::vector<Site> find_sites(const MeshOptions& options, Directory& directory) {
   std::vector<Rail> rails = directory[directory.self()].rails;
-  if (rails.empty()) rails.push_back({directory.own_address()});
+  const bool is_listed = !rails.empty();
+  if (!is_listed) rails.push_back({directory.own_address()});
   const bool by_name = abilities_of(options.provider).opens_ports_by_name();
   // On InfiniBand, plain verbs cannot tell the port from an address, and a partition has addresses of its
   // own.
@@ -55,7 +85,14 @@ std::vector<Site> find_sites(const MeshOptions& options, Directory& directory) {
       const bool wanted = rail.address ? has_address && needs_port && port.transport == Transport::InfiniBand
                           : rail.is_all() ? !addresses.empty() || (port.state == PortState::Active && by_name)
                                           : port.device == rail.device && port.number == rail.port;
-      if (wanted && sites.size() < most_rails) sites.push_back(site_on(port, rail, options, evidence));
+      if (!wanted || sites.size() >= most_rails) continue;
+      sites.push_back(by_name && port.transport == Transport::InfiniBand
+                          ? site_by_lid(port, rail, evidence)
+                          : site_on(port, rail, options, evidence));
+    }
+    if (by_name && rails.size() == 1 && rail.address) {
+      if (const Port* port = port_without_address(*rail.address, is_listed, evidence))
+        sites.push_back(site_by_lid(*port, rail, evidence));
     }
     // The host check will say what is wrong with it.
     if (sites.size() == before)
