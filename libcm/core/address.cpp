@@ -41,6 +41,19 @@ in_addr Gid::to_ipv4() const {
   return address;
 }
 
+std::uint64_t Gid::guid() const {
+  std::uint64_t wire = 0;
+  std::memcpy(&wire, &bytes[8], sizeof wire);
+  return be64toh(wire);
+}
+
+Gid Gid::with_guid(std::uint64_t guid) const {
+  Gid other = *this;
+  const std::uint64_t wire = htobe64(guid);
+  std::memcpy(&other.bytes[8], &wire, sizeof wire);
+  return other;
+}
+
 std::string Gid::text() const {
   char buffer[INET6_ADDRSTRLEN];
   return inet_ntop(AF_INET6, bytes.data(), buffer, sizeof buffer);

@@ -27,6 +27,10 @@ struct Gid {
   bool is_multicast() const { return is_ipv4() ? (bytes[12] >> 4) == 0xe : bytes[0] == 0xff; }
   /// Meaningful only if `is_ipv4`.
   in_addr to_ipv4() const;
+  /// The low half, which on InfiniBand names the port.
+  std::uint64_t guid() const;
+  /// The GID of another port in the same subnet.
+  Gid with_guid(std::uint64_t guid) const;
   std::string text() const;
   auto operator<=>(const Gid&) const = default;
 };

@@ -44,6 +44,7 @@ struct Flow {
   std::string group;
   std::optional<Pkey> pkey;
   std::optional<std::uint32_t> tos;
+  std::optional<std::uint32_t> sl;           ///< The service level, on InfiniBand.
   std::optional<std::uint32_t> flow_labels;  ///< How many it was spread over. They count from 1.
   std::optional<std::uint32_t> qp;           ///< Which of the tool's QPs, when it has several.
   std::optional<std::uint32_t> size;

@@ -6,6 +6,7 @@
 #include <functional>
 #include <set>
 
+#include "core/cause.hpp"
 #include "core/text.hpp"
 
 namespace cm {
@@ -54,7 +55,7 @@ class Affected {
   std::vector<std::string> suspects_;
 };
 
-Finding loss_finding(const Affected& lossy, double max_loss) {
+Finding loss_finding(const Affected& lossy, double max_loss, bool infiniband) {
   const std::uint64_t lost = *lossy->lost;
   const std::uint64_t overrun = lossy->lost_in_receiver.value_or(0);
   std::uint64_t in_outages = 0;
@@ -67,7 +68,10 @@ Finding loss_finding(const Affected& lossy, double max_loss) {
                         overrun == lost ? "all" : std::to_string(overrun));
   if (!fails) what += fmt::format(", within --max-loss {:g}", max_loss);
   const char* fix =
-      "Read the error and discard counters of the ports on the path; `fabcheck mesh` shows where.";
+      infiniband
+          ? "Read the error and discard counters of the ports on the path with ibqueryerrors; `fabcheck "
+            "mesh` shows where."
+          : "Read the error and discard counters of the ports on the path; `fabcheck mesh` shows where.";
   if (overrun > lost / 2) {
     fix =
         "The receiver fell behind: raise its --rx-depth (and its memlock limit, or under ip "
@@ -93,7 +97,7 @@ Finding loss_finding(const Affected& lossy, double max_loss) {
 
 // In a sweep, a flow's sizes follow each other. If from one of them on nothing arrives, that is no chance
 // loss.
-void find_size_limit(std::span<const Flow> flows, Findings& findings) {
+void find_size_limit(std::span<const Flow> flows, bool infiniband, Findings& findings) {
   const auto same_sweep = [](const Flow& smaller, const Flow& larger) {
     return std::tie(smaller.from, smaller.to, smaller.group, smaller.qp) ==
                std::tie(larger.from, larger.to, larger.group, larger.qp) &&
@@ -110,8 +114,11 @@ void find_size_limit(std::span<const Flow> flows, Findings& findings) {
         error(cause::path_mtu,
               fmt::format("From {} to {}, datagrams of {} bytes arrive, and none of the larger sizes.",
                           passed.from, passed.to, *passed.size),
-              "Raise the MTU of the switch ports on the way; `fabcheck mesh` finds the port and the exact "
-              "size.")
+              infiniband ? "Raise the MTU of the links on the way, which ibtracert lists; `fabcheck mesh` "
+                           "finds the port."
+                         : "Raise the MTU of the switch ports on the way; `fabcheck mesh` finds the port and "
+                           "the exact "
+                           "size.")
             .with("largest_delivered", *passed.size)
             .likely());
     return;
@@ -126,7 +133,8 @@ double longest_outage(const Flow& flow) {
 
 }  // namespace
 
-Findings judge_flows(std::span<const Flow> flows, double max_loss) {
+Findings judge_flows(std::span<const Flow> flows, double max_loss, std::optional<Transport> transport) {
+  const bool infiniband = transport == Transport::InfiniBand;
   const auto with = [&](std::optional<std::uint64_t> Flow::*count) {
     return Affected(flows,
                     [count](const Flow& flow) { return static_cast<double>((flow.*count).value_or(0)); });
@@ -139,20 +147,21 @@ Findings judge_flows(std::span<const Flow> flows, double max_loss) {
                            .with("corrupt", *damaged->corrupt)
                            .on(damaged.suspects()));
   }
-  if (max_loss < 100) find_size_limit(flows, findings);
-  if (const Affected lossy(flows, percent_lost); lossy) findings.push_back(loss_finding(lossy, max_loss));
+  if (max_loss < 100) find_size_limit(flows, infiniband, findings);
+  if (const Affected lossy(flows, percent_lost); lossy)
+    findings.push_back(loss_finding(lossy, max_loss, infiniband));
   if (const Affected broken(flows, longest_outage); broken) {
     findings.push_back(warning(
         cause::outage,
         broken.sentence(fmt::format("there {} {}, the longest {:.2f} s",
                                     broken->outages.size() == 1 ? "was" : "were",
                                     count_of(broken->outages.size(), "outage"), longest_outage(*broken))),
-        "Compare the times with the logs of the switches and the subnet manager."));
+        advice_for(cause::outage, transport)));
   }
   if (const Affected repeated = with(&Flow::duplicated)) {
     findings.push_back(warning(cause::duplication,
                                repeated.sentence(count_of(*repeated->duplicated, "duplicate") + " arrived"),
-                               fix_for_duplication)
+                               advice_for(cause::duplication, transport))
                            .with("duplicated", *repeated->duplicated)
                            .on(repeated.suspects()));
   }

@@ -1,6 +1,7 @@
 // From the counts of a run's flows to findings: one for each kind of trouble, however many flows have it.
 #pragma once
 
+#include "core/port.hpp"
 #include "core/result.hpp"
 
 namespace cm {
@@ -12,6 +13,6 @@ inline constexpr char fix_for_duplication[] =
 inline constexpr char fix_for_reordering[] = "Look for load balancing by packet, or adaptive routing.";
 
 /// A flow may lose `max_loss` percent and pass. Damage never passes.
-Findings judge_flows(std::span<const Flow> flows, double max_loss);
+Findings judge_flows(std::span<const Flow> flows, double max_loss, std::optional<Transport> transport = {});
 
 }  // namespace cm

@@ -52,6 +52,8 @@ class Channel {
   virtual void confirm() = 0;
   /// Asking again for the same place gives the same answer. Throws if it cannot be reached.
   virtual Destination destination_for(const QueueAddress& address, std::optional<std::uint8_t> tos) = 0;
+  /// Nothing except on InfiniBand, or while the destination is not set.
+  virtual std::optional<Marking> marking(Destination /*destination*/) const { return std::nullopt; }
 
   /// What has arrived. It stays valid until the next call.
   virtual std::span<const Message> receive() = 0;

@@ -20,6 +20,7 @@ Hello make_hello(const NodeConfig& config, const PathFacts& facts) {
   Hello hello{.plan = config.plan, .pkey = facts.pkey};
   if (!facts.port) return hello;
   hello.active_mtu = facts.port->active_mtu;
+  if (is_client(config.role)) hello.path = facts.subnet_path;
   // A server that is called in the wrong partition names the one that it was told to use.
   const auto& table = facts.port->pkeys;
   const auto slot = config.pkey.partition ? find_partition(table, *config.pkey.partition) : config.pkey.index;

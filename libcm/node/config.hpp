@@ -53,6 +53,12 @@ struct PathOptions {
   std::optional<std::uint32_t> flow_label;  ///< Some adapters make the UDP source port from it.
 };
 
+/// What packets to one place really carry on InfiniBand, whatever was asked for.
+struct Marking {
+  std::uint8_t sl = 0;
+  std::optional<std::uint8_t> tos;  ///< Nothing without a global route header, which alone has room for it.
+};
+
 /// Hardware features that rc_pingpong's flags ask for.
 struct Features {
   bool on_demand_paging = false;
@@ -80,7 +86,9 @@ struct PathFacts {
   std::optional<Address> source;
   std::optional<GidEntry> gid;
   std::optional<Pkey> pkey;
-  std::uint32_t path_mtu = 0;  ///< 0 when there is no path, or it is not known.
+  std::uint32_t path_mtu = 0;             ///< 0 when there is no path, or it is not known.
+  std::optional<SubnetPath> subnet_path;  ///< On InfiniBand, once the administrator has told either end.
+  std::string path_problem;               ///< A clause that says why this end asked for that in vain.
   std::optional<std::uint32_t> group_mtu;
   std::optional<Address> peer_address;
   std::optional<Hello> peer;  ///< Set when the peer is one of ours.
@@ -89,6 +97,7 @@ struct PathFacts {
   QueueAddress remote;
   std::vector<QueueAddress> groups;
   std::optional<std::uint32_t> inline_size;
+  std::optional<Marking> marking;  ///< Of what it sends to its peer, or to its first group.
 
   std::string local_name() const;
   std::string peer_name() const;

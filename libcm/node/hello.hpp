@@ -27,6 +27,13 @@ struct Plan {
   bool operator==(const Plan&) const = default;
 };
 
+/// What an InfiniBand subnet administrator says of the way between two ports.
+struct SubnetPath {
+  std::uint32_t mtu = 0;  ///< The smallest of its links'.
+  std::uint8_t sl = 0;
+  bool operator==(const SubnetPath&) const = default;
+};
+
 struct Hello {
   /// Fits the smallest private data, an RC request's 56 bytes.
   static constexpr std::size_t wire_size = 48;
@@ -36,6 +43,9 @@ struct Hello {
   std::optional<Pkey> pkey;
   std::uint16_t udp_port = 0;  ///< Where the `ip` provider takes datagrams.
   bool refusing = false;       ///< The sender will not take part.
+  // These two share their bytes, and the first also those of `udp_port`.
+  std::uint64_t port_guid = 0;  ///< From an `scm` server on InfiniBand, so that its client can find the path.
+  std::optional<SubnetPath> path;  ///< From a client on InfiniBand, which alone asks for it.
 
   std::string encode() const;
   /// Nothing for a stock peer's private data, which is empty or zeros. Padding may follow.

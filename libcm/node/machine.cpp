@@ -157,7 +157,7 @@ Action Machine::end_with(Finding finding) {
 
 Finding Machine::timeout_finding() const {
   const std::string peer = is_client(config_.role) ? config_.peer.text() : facts_.peer_name();
-  const auto after = [&](const char* cause, const std::string& what, const char* fix) -> Finding {
+  const auto after = [&](const char* cause, const std::string& what, const std::string& fix) -> Finding {
     return error(cause, fmt::format("{} within {:g} s.", what, to_seconds(config_.timeout)), fix);
   };
   if (state_ == State::ResolvingAddress && is_client(config_.role)) {
@@ -175,8 +175,8 @@ Finding Machine::timeout_finding() const {
     case State::Accepting:
       return after(
           cause::peer_unreachable, peer + " has an address, but did not finish connecting",
-          "Check that RDMA passes both ways (UDP port 4791 on RoCE); `fabcheck mesh` shows where it stops. "
-          "On a lossy path raise --timeout at both ends: a lost request is repeated only every 4 s.");
+          check_both_ways(facts_.port ? std::optional(facts_.port->transport) : std::nullopt) +
+              " On a lossy path raise --timeout at both ends: a lost request is repeated only every 4 s.");
     default:
       return after(cause::system_error, "A set-up step on this host did not finish",
                    "Run `fabcheck doctor`.");

@@ -52,6 +52,39 @@ void verify_groups(const NodeConfig& config, const Port& port) {
   }
 }
 
+// The way round a narrow InfiniBand path, and the way to widen it.
+std::string fit_or_widen(const std::string& fit, const PathFacts& facts) {
+  const std::string peer = facts.remote.lid != 0 ? std::to_string(facts.remote.lid) : "PEER_LID";
+  return fmt::format(
+      "{}, or raise the MTU of the peer's port or of a link on the way: `ibtracert {} {}` lists the links, "
+      "and `smpquery portinfo` shows each NeighborMTU.",
+      fit, facts.port->lid, peer);
+}
+
+Finding datagram_too_large(std::uint32_t size, std::uint32_t mtu, const PathFacts& facts) {
+  const Port& port = *facts.port;
+  const bool by_path = size <= port.active_mtu;
+  const std::string fit = fmt::format("A datagram is one packet: use -S {} or less", mtu);
+  std::string fix = fit + ".";
+  if (port.transport == Transport::Roce && size <= largest_rdma_mtu) {
+    fix = fmt::format("{}, or raise the netdev's MTU to {}.", fit, std::bit_ceil(size) + roce_overhead);
+  } else if (port.transport == Transport::InfiniBand && by_path) {
+    fix = fit_or_widen(fit, facts);
+  }
+  // Scripts match the message about the port, which is the stock tools' own.
+  Draft finding =
+      error(cause::message_too_large,
+            by_path
+                ? fmt::format("message_size {} is larger than the path's mtu {}, though the port allows {}.",
+                              size, mtu, port.active_mtu)
+                : fmt::format("message_size {} is larger than active mtu {}", size, port.active_mtu),
+            fix)
+          .with("message_size", size)
+          .with("active_mtu", port.active_mtu);
+  if (mtu < port.active_mtu) finding.evidence.push_back({"path_mtu", std::int64_t{mtu}});
+  return finding;
+}
+
 void verify_size(const NodeConfig& config, const PathFacts& facts) {
   const Port& port = *facts.port;
   const std::uint32_t size = config.plan.size;
@@ -64,29 +97,23 @@ void verify_size(const NodeConfig& config, const PathFacts& facts) {
                "Use a smaller size."));
   }
   const std::uint32_t mtu = facts.path_mtu == 0 ? port.active_mtu : std::min(port.active_mtu, facts.path_mtu);
-  if (size > mtu) {
-    const bool can_be_raised = port.transport == Transport::Roce && size <= largest_rdma_mtu;
-    // Scripts match this message, which is the stock tools' own.
-    fail(
-        error(
-            cause::message_too_large, fmt::format("message_size {} is larger than active mtu {}", size, mtu),
-            can_be_raised
-                ? fmt::format("A datagram is one packet: use -S {} or less, or raise the netdev's MTU to {}.",
-                              mtu, std::bit_ceil(size) + roce_overhead)
-                : fmt::format("A datagram is one packet: use -S {} or less.", mtu))
-            .with("message_size", size)
-            .with("active_mtu", mtu));
-  }
+  if (size > mtu) fail(datagram_too_large(size, mtu, facts));
   if (facts.group_mtu && size > *facts.group_mtu) {
     fail(error(cause::group_mtu,
                fmt::format("message_size {} is larger than the group's mtu {}, though the port allows {}.",
                            size, *facts.group_mtu, port.active_mtu),
-               fmt::format("Use -S {} or less, or give the partition mtu={} in opensm's partitions.conf.",
-                           *facts.group_mtu, mtu_code(std::max(256U, std::bit_ceil(size)))))
+               fmt::format(
+                   "Use -S {} or less, or give the partition mtu={} in partitions.conf and restart opensm.",
+                   *facts.group_mtu, mtu_code(std::max(256U, std::bit_ceil(size)))))
              .with("message_size", size)
              .with("group_mtu", *facts.group_mtu)
              .with("active_mtu", port.active_mtu));
   }
+}
+
+void require_path_for(std::uint32_t wanted_mtu, const PathFacts& facts) {
+  if (facts.subnet_path && wanted_mtu > facts.subnet_path->mtu)
+    fail(path_too_narrow(wanted_mtu, facts.subnet_path->mtu, facts));
 }
 
 void verify_connected_mtu(const NodeConfig& config, const PathFacts& facts) {
@@ -98,6 +125,7 @@ void verify_connected_mtu(const NodeConfig& config, const PathFacts& facts) {
                "Leave out -m, or raise the port's MTU.")
              .with("active_mtu", facts.port->active_mtu));
   }
+  require_path_for(wanted, facts);
   if (wanted != 0 && facts.path_mtu != 0 && wanted != facts.path_mtu) {
     fail(error(cause::unsupported,
                fmt::format("The connection manager chose MTU {}, and cannot be told to use {}.",
@@ -160,7 +188,26 @@ Findings compare_mtus(const Plan& own, const PathFacts& facts) {
   return {std::move(finding)};
 }
 
+Finding path_unknown(const NodeConfig& config, const PathFacts& facts) {
+  const std::string sl = fmt::format("SL {}", facts.marking ? facts.marking->sl : 0);
+  return warning(
+      cause::subnet_query_failed,
+      fmt::format("The path to {} is not known: {}. The test uses {}.", facts.peer_name(), facts.path_problem,
+                  is_connected(config.role) ? fmt::format("MTU {} and {}", facts.path_mtu, sl)
+                                            : sl + ", and its size may not fit the path"),
+      "Run `fabcheck doctor`, and see that a subnet manager runs (sminfo).");
+}
+
 }  // namespace
+
+Finding path_too_narrow(std::uint32_t used_mtu, std::uint32_t path_mtu, const PathFacts& facts) {
+  return error(cause::path_mtu,
+               fmt::format("The path to {} has an MTU of {}, so MTU {} cannot be used.", facts.peer_name(),
+                           path_mtu, used_mtu),
+               fit_or_widen(fmt::format("Give both ends -m {}", path_mtu), facts))
+      .with("path_mtu", path_mtu)
+      .with("active_mtu", facts.port->active_mtu);
+}
 
 void verify_port(const NodeConfig& config, const Port& port) {
   verify_abilities(config, port);
@@ -194,7 +241,15 @@ Findings check_peer(const NodeConfig& config, const PathFacts& facts) {
   if (!facts.peer) return {};
   compare_pkeys(facts);
   compare_plans(config.plan, *facts.peer);
-  return compare_mtus(config.plan, facts);
+  Findings warnings = compare_mtus(config.plan, facts);
+  // Under scm, the path is known only now.
+  if (facts.subnet_path && is_connected(config.role)) {
+    require_path_for(std::max(config.plan.mtu, facts.peer->plan.mtu), facts);
+  } else if (facts.subnet_path) {
+    verify_size(config, facts);
+  }
+  if (!facts.path_problem.empty()) warnings.push_back(path_unknown(config, facts));
+  return warnings;
 }
 
 Finding explain_rejection(const NodeConfig& config, const PathFacts& facts) {
@@ -221,14 +276,22 @@ Finding explain_rejection(const NodeConfig& config, const PathFacts& facts) {
           : "Its own output says why; often its size is above its MTU, or it has all its connections.");
 }
 
-std::uint32_t agreed_mtu(const Plan& plan, const Port& port, const std::optional<Hello>& peer) {
-  constexpr std::uint32_t stock_default = 1024;
-  if (!peer) return plan.mtu != 0 ? plan.mtu : std::min(stock_default, port.active_mtu);
+std::uint32_t agreed_mtu(const Plan& plan, const Port& port, const std::optional<Hello>& peer,
+                         const std::optional<SubnetPath>& path) {
+  if (!peer) return plan.mtu != 0 ? plan.mtu : std::min(stock_rc_mtu, port.active_mtu);
   std::uint32_t mtu = port.active_mtu;
-  for (const std::uint32_t bound : {plan.mtu, peer->plan.mtu, peer->active_mtu}) {
+  for (const std::uint32_t bound : {plan.mtu, peer->plan.mtu, peer->active_mtu, path ? path->mtu : 0}) {
     if (is_rdma_mtu(bound)) mtu = std::min(mtu, bound);
   }
   return mtu;
+}
+
+std::string check_both_ways(std::optional<Transport> transport) {
+  const char* what = transport == Transport::InfiniBand
+                         ? "both ports are active (ibstat) and in one partition, and one is a full member"
+                     : transport == Transport::Roce ? "RDMA passes both ways (UDP port 4791)"
+                                                    : "traffic passes both ways";
+  return fmt::format("Check that {}; `fabcheck mesh` shows where it stops.", what);
 }
 
 }  // namespace cm

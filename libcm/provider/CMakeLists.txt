@@ -6,6 +6,7 @@ target_sources(cm_internal PRIVATE
   cma_backend.cpp
   device.cpp
   ip.cpp
+  path_finder.cpp
   providers.cpp
   queue.cpp
   queue_layout.cpp

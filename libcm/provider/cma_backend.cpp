@@ -13,11 +13,10 @@ namespace {
 // Joins in flight at once, so that thousands of groups do not flood the subnet administrator.
 constexpr std::size_t join_window = 64;
 
-QueueAddress address_in(const rdma_ud_param& parameters) {
-  const ibv_ah_attr& path = parameters.ah_attr;
+QueueAddress address_at(const ibv_ah_attr& path, std::uint32_t qpn) {
   return {.gid = path.is_global != 0 ? Gid::from_bytes(path.grh.dgid.raw) : Gid{},
           .lid = path.dlid,
-          .qpn = parameters.qp_num,
+          .qpn = qpn,
           .sl = path.sl};
 }
 
@@ -74,6 +73,11 @@ PathFacts CmaBackend::inspect() {
   if (!is_multicast(config().role) && config().role != Role::DatagramPort) {
     facts.peer_address = Address::from_sockaddr(&route.addr.dst_addr);
   }
+  // A request that came by GID names no address of the client's.
+  if (facts.peer_address && facts.peer_address->is_any()) {
+    const Gid caller = Gid::from_bytes(route.addr.addr.ibaddr.dgid.raw);
+    facts.peer_address = caller.is_zero() ? std::nullopt : std::optional(Address::infiniband(caller));
+  }
   facts.peer = peer_hello_;
   facts.remote = remote_;
   facts.local.psn = own_psn_;
@@ -91,6 +95,12 @@ PathFacts CmaBackend::inspect() {
     const auto slot = find_partition(current.pkeys, bound.is_valid() ? bound : Pkey{});
     if (!facts.pkey && slot) facts.pkey = current.pkeys[*slot];
     if (route.num_paths > 0 && route.path_rec != nullptr) facts.path_mtu = mtu_bytes(route.path_rec->mtu);
+  }
+  if (current.transport == Transport::InfiniBand && facts.path_mtu != 0) {
+    facts.subnet_path = {facts.path_mtu, route.path_rec->sl};
+  } else if (current.transport == Transport::InfiniBand && peer_hello_ && peer_hello_->path) {
+    facts.subnet_path = peer_hello_->path;  // A UD request does not carry its path.
+    facts.path_mtu = facts.subnet_path->mtu;
   }
   return last_facts_ = facts;
 }
@@ -127,7 +137,8 @@ void CmaBackend::request_joins() {
         RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS,
         config().send_only ? RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER : RDMA_MC_JOIN_FLAG_FULLMEMBER,
         membership.address.get()};
-    check(rdma_join_multicast_ex(id_->get(), &attributes, &membership), "rdma_join_multicast");
+    if (rdma_join_multicast_ex(id_->get(), &attributes, &membership) != 0)
+      fail(join_failed(errno, config(), {last_facts_.port.get(), joins_requested_, joins_done_}));
   }
 }
 
@@ -190,6 +201,7 @@ void CmaBackend::note_connection() {
       .lid = attributes.ah_attr.dlid, .qpn = attributes.dest_qp_num, .psn = attributes.rq_psn & psn_mask};
   if (last_facts_.port->transport != Transport::InfiniBand) remote_.lid = 0;
   own_psn_ = attributes.sq_psn & psn_mask;
+  verbs_channel().routes().set_connection(attributes.ah_attr);
 }
 
 void CmaBackend::drain() {
@@ -243,18 +255,22 @@ void CmaBackend::on_event(const CmEvent& event) {
   }
 }
 
+std::size_t CmaBackend::position_of(const CmEvent& event) const {
+  return static_cast<std::size_t>(static_cast<const Membership*>(event.join_context) - memberships_.data());
+}
+
 void CmaBackend::on_joined(const CmEvent& event) {
-  const auto position =
-      static_cast<std::size_t>(static_cast<const Membership*>(event.join_context) - memberships_.data());
+  const std::size_t position = position_of(event);
   if (position >= joins_requested_ || memberships_[position].joined) return;
   const rdma_ud_param& group = event.datagram;
+  ibv_ah_attr path = group.ah_attr;
   if (config().role == Role::MulticastSender) {
     // A join ignores the id's TOS, so the user's options go into the handle.
     Routes& routes = verbs_channel().routes();
-    routes.set(static_cast<Destination>(position), routes.source().with_options(group.ah_attr), group.qp_num,
-               group.qkey);
+    path = routes.source().with_options(path);
+    routes.set(static_cast<Destination>(position), path, group.qp_num, group.qkey);
   }
-  memberships_[position].joined = address_in(group);
+  memberships_[position].joined = address_at(path, group.qp_num);
   ++joins_done_;
   request_joins();
   report(joins_done_ == memberships_.size() ? Event::Kind::StepDone : Event::Kind::Progress);
@@ -267,7 +283,7 @@ void CmaBackend::on_established(const CmEvent& event) {
     const rdma_ud_param& server = event.datagram;
     Routes& routes = verbs_channel().routes();
     routes.set(0, routes.source().with_options(server.ah_attr), server.qp_num, server.qkey);
-    remote_ = address_in(server);
+    remote_ = address_at(server.ah_attr, server.qp_num);
   } else if (is_client(config().role)) {
     note_connection();
   }
@@ -279,8 +295,11 @@ void CmaBackend::on_error(const CmEvent& event) {
     last_facts_.peer = Hello::decode(event.private_data);
     fail(explain_rejection(config(), last_facts_));
   }
-  Finding finding = cm_event_failed(event.type, event.status, config(), last_facts_.port.get());
-  const bool was_member = event.type == RDMA_CM_EVENT_MULTICAST_ERROR && joins_done_ == memberships_.size();
+  const bool of_join = event.type == RDMA_CM_EVENT_MULTICAST_ERROR;
+  const CmProgress progress{last_facts_.port.get(),
+                            of_join ? std::min(position_of(event), memberships_.size() - 1) : 0, joins_done_};
+  Finding finding = cm_event_failed(event.type, event.status, config(), progress);
+  const bool was_member = of_join && joins_done_ == memberships_.size();
   const bool may_pass = finding.cause == cause::no_listener || finding.cause == cause::peer_unreachable;
   report(was_member ? Event::Kind::MembershipLost
          : may_pass ? Event::Kind::Setback

@@ -36,6 +36,8 @@ class CmaBackend final : public VerbsBackend {
   };
 
   void on_event(const CmEvent& event);
+  /// Which group a join's event is about.
+  std::size_t position_of(const CmEvent& event) const;
   void on_joined(const CmEvent& event);
   void on_established(const CmEvent& event);
   void on_error(const CmEvent& event);

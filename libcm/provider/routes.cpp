@@ -76,6 +76,12 @@ void Routes::set(Destination destination, const ibv_ah_attr& path, std::uint32_t
   route.qkey = qkey;
 }
 
+std::optional<Marking> Routes::marking(Destination destination) const {
+  const ibv_ah_attr& path = routes_[destination].path;
+  if (source_.transport != Transport::InfiniBand || path.dlid == 0) return std::nullopt;
+  return Marking{path.sl, path.is_global != 0 ? std::optional(path.grh.traffic_class) : std::nullopt};
+}
+
 Destination Routes::find_or_add(const QueueAddress& address, std::optional<std::uint8_t> tos,
                                 std::uint32_t qkey) {
   const std::pair<QueueAddress, int> key(address, tos.value_or(0));

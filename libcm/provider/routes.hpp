@@ -39,6 +39,9 @@ class Routes {
   const DatagramRoute& operator[](Destination destination) const { return routes_[destination]; }
 
   void set(Destination destination, const ibv_ah_attr& path, std::uint32_t qpn, std::uint32_t qkey);
+  /// Records an RC QP's path, which needs no handle, as destination 0.
+  void set_connection(const ibv_ah_attr& path) { routes_.front().path = path; }
+  std::optional<Marking> marking(Destination destination) const;
   Destination find_or_add(const QueueAddress& address, std::optional<std::uint8_t> tos, std::uint32_t qkey);
   /// After a link flap the source GID may be back in another slot.
   void move_to_gid_index(std::uint32_t index);

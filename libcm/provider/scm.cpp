@@ -2,14 +2,17 @@
 //
 //   stock:        client record, server record, client "done"
 //   two of ours:  client record, server record + hello, client hello, server "done"; the connection then
-//   stays
-//                 open, so that each end knows when the other has finished
+//                 stays open, so that each end knows when the other has finished
+//
+// On InfiniBand the server's hello names its port, the client asks the subnet administrator for the path, and
+// its own hello has the answer. So the two ends cannot come to different MTUs.
 #include <fmt/core.h>
 
 #include "device/gid_choice.hpp"
 #include "device/interfaces.hpp"
 #include "node/verify.hpp"
 #include "provider/cm_source.hpp"
+#include "provider/path_finder.hpp"
 #include "provider/providers.hpp"
 #include "provider/tcp_record.hpp"
 #include "provider/tcp_setup.hpp"
@@ -44,9 +47,11 @@ void require_ib_transport(const Port& port) {
 
 class ScmBackend final : public VerbsBackend {
  public:
-  ScmBackend(EventLoop& loop, DevicePool& devices) : loop_(loop), devices_(devices) {}
-  ScmBackend(EventLoop& loop, DevicePool& devices, std::unique_ptr<Stream> stream, const TcpRecord& client)
-      : loop_(loop), devices_(devices), stream_(std::move(stream)), remote_(client) {}
+  ScmBackend(EventLoop& loop, DevicePool& devices, PathFinder& paths)
+      : loop_(loop), devices_(devices), paths_(paths) {}
+  ScmBackend(EventLoop& loop, DevicePool& devices, PathFinder& paths, std::unique_ptr<Stream> stream,
+             const TcpRecord& client)
+      : loop_(loop), devices_(devices), paths_(paths), stream_(std::move(stream)), remote_(client) {}
   ~ScmBackend() override { release(); }
 
   void bind() override {
@@ -75,6 +80,8 @@ class ScmBackend final : public VerbsBackend {
     if (remote_) facts.remote = remote_->address;
     facts.peer = peer_hello_;
     facts.path_mtu = path_mtu_;
+    facts.subnet_path = subnet_path_;
+    facts.path_problem = path_problem_;
     return last_facts_ = facts;
   }
 
@@ -111,10 +118,7 @@ class ScmBackend final : public VerbsBackend {
           if (!remote_->address.gid.is_zero()) check_gid_reaches(*port(), gid_, remote_->address.gid);
           fail(explain_rejection(config(), last_facts_));
         }
-        // The hello goes first: a server that has it can name a mismatch even if this end then fails.
-        stream_->write(make_hello(config(), last_facts_).encode());
-        open_path();
-        await_done();
+        find_path([this] { greet_server(); });
       });
     });
   }
@@ -126,8 +130,12 @@ class ScmBackend final : public VerbsBackend {
       stream_->write(record);
       return await_done();
     }
-    stream_->write(record + make_hello(config(), last_facts_).encode());
-    read_hello([this] {
+    Hello hello = make_hello(config(), last_facts_);
+    const bool infiniband = port()->transport == Transport::InfiniBand;
+    if (infiniband) hello.port_guid = gid_.gid.guid();
+    stream_->write(record + hello.encode());
+    read_hello([this, infiniband] {
+      if (infiniband) subnet_path_ = peer_hello_->path;
       open_path();
       stream_->write(std::string(done_word));
       become_established();
@@ -147,6 +155,7 @@ class ScmBackend final : public VerbsBackend {
   }
 
   void release() override {
+    path_query_.reset();
     release_verbs();
     stream_.reset();
   }
@@ -211,17 +220,59 @@ class ScmBackend final : public VerbsBackend {
     return address;
   }
 
+  // The test goes on without the path, since plain verbs work with no subnet manager.
+  void find_path(Callback next) {
+    const Pkey pkey = *last_facts_.pkey;
+    const bool may_talk = peer_hello_->pkey && pkey.reaches(*peer_hello_->pkey);
+    if (peer_hello_->port_guid == 0 || port()->transport != Transport::InfiniBand || !may_talk) return next();
+    const Gid& named = remote_->address.gid;
+    path_query_ = paths_.find({.source = Address::infiniband(gid_.gid),
+                               .destination = Address::infiniband(
+                                   named.is_zero() ? gid_.gid.with_guid(peer_hello_->port_guid) : named),
+                               .pkey = pkey.as_full_member(),
+                               // Both ends' deadlines are running.
+                               .timeout = std::min<Duration>(config().timeout / 3, 2s)},
+                              [this, next = std::move(next)](const PathAnswer& answer) {
+                                if (answer.was_found()) subnet_path_ = answer.path;
+                                path_problem_ = answer.problem;
+                                attempt(next);
+                              });
+  }
+
+  // On a path that is not known, RC keeps to an MTU that is all but sure to fit, unless a user chose one.
+  Plan own_plan() const {
+    Plan plan = config().plan;
+    if (!path_problem_.empty() && is_connected(config().role) && plan.mtu == 0 &&
+        peer_hello_->plan.mtu == 0) {
+      plan.mtu = std::min(stock_rc_mtu, agreed_mtu(plan, *port(), peer_hello_));
+    }
+    return plan;
+  }
+
+  void greet_server() {
+    Hello hello = make_hello(config(), last_facts_);
+    hello.plan = own_plan();
+    hello.path = subnet_path_;
+    // The hello goes first: a server that has it can name a mismatch even if this end then fails.
+    stream_->write(hello.encode());
+    open_path();
+    await_done();
+  }
+
   void open_path() {
     const auto current = port();
     check_gid_reaches(*current, gid_, remote_->address.gid);
     Routes& routes = verbs_channel().routes();
+    if (subnet_path_) remote_->address.sl = subnet_path_->sl;
     const ibv_ah_attr path = routes.source().path_to(remote_->address);
     if (is_connected(config().role)) {
-      const std::uint32_t mtu = agreed_mtu(config().plan, *current, peer_hello_);
+      const std::uint32_t mtu = agreed_mtu(own_plan(), *current, peer_hello_, subnet_path_);
       verbs_channel().queue().connect(path, mtu, last_facts_.local, remote_->address);
+      routes.set_connection(path);
       path_mtu_ = mtu;
     } else if (peer_hello_) {
       routes.set(0, path, remote_->address.qpn, udp_qkey);
+      path_mtu_ = subnet_path_.value_or(SubnetPath{}).mtu;
     } else {
       fail(error(cause::unsupported,
                  "UD under scm works only between two cmkit tools, and the peer is not one.",
@@ -264,12 +315,16 @@ class ScmBackend final : public VerbsBackend {
 
   EventLoop& loop_;
   DevicePool& devices_;
+  PathFinder& paths_;
   std::unique_ptr<Stream> stream_;
   std::optional<TcpRecord> remote_;
   std::optional<Hello> peer_hello_;
   const std::uint32_t psn_ = marked_psn();
   GidEntry gid_;
   PathFacts last_facts_;
+  std::unique_ptr<PathFinder::Query> path_query_;
+  std::optional<SubnetPath> subnet_path_;
+  std::string path_problem_;
   std::uint32_t path_mtu_ = 0;
   bool checked_host_ = false;
   bool peer_closed_ = false;
@@ -277,14 +332,14 @@ class ScmBackend final : public VerbsBackend {
 
 class ScmProvider final : public Provider {
  public:
-  explicit ScmProvider(EventLoop& loop) : loop_(loop), devices_(loop) {}
+  explicit ScmProvider(EventLoop& loop) : loop_(loop), devices_(loop), paths_(loop) {}
 
   std::string_view name() const override { return "scm"; }
   std::uint32_t groups_per_node() const override { return UINT32_MAX; }
 
   std::unique_ptr<Backend> create_backend(const NodeConfig& config) override {
     if (is_multicast(config.role)) fail(ScmBackend::no_multicast());
-    return std::make_unique<ScmBackend>(loop_, devices_);
+    return std::make_unique<ScmBackend>(loop_, devices_, paths_);
   }
 
   std::unique_ptr<Listener> listen(const NodeConfig& config, Listener::Observer observer) override {
@@ -294,8 +349,8 @@ class ScmProvider final : public Provider {
       const auto record = TcpRecord::decode(opening);
       if (!record) return std::nullopt;
       const Address from = stream->remote_address();
-      return Request{std::make_unique<ScmBackend>(loop_, devices_, std::move(stream), *record), std::nullopt,
-                     from, record->address.gid};
+      return Request{std::make_unique<ScmBackend>(loop_, devices_, paths_, std::move(stream), *record),
+                     std::nullopt, from, record->address.gid};
     };
     return std::make_unique<TcpListener>(loop_, config, TcpRecord::wire_size, open, std::move(observer));
   }
@@ -303,6 +358,7 @@ class ScmProvider final : public Provider {
  private:
   EventLoop& loop_;
   DevicePool devices_;
+  PathFinder paths_;
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "node/verify.hpp"
+
 namespace cm {
 namespace {
 
@@ -15,8 +17,11 @@ const Address& target_of(const NodeConfig& config) {
   return is_multicast(config.role) ? config.groups.front() : config.peer;
 }
 
-Draft join_failed(int error_number, const NodeConfig& config, const Port* port) {
-  const std::string group = config.groups.front().text();
+bool is_infiniband(const Port* port) {
+  return port != nullptr && port->transport == Transport::InfiniBand;
+}
+
+Draft decode_join(int error_number, const std::string& group, const Port* port) {
   if (error_number == kernel_not_supported) {
     return error(cause::unsupported,
                  fmt::format("The kernel cannot join the IPv6 group {} on RoCE v2 (errno 524).", group),
@@ -39,9 +44,19 @@ Draft join_failed(int error_number, const NodeConfig& config, const Port* port) 
     return error(cause::outage, "The membership of the group was lost.",
                  "Look for a link flap or a restart of the subnet manager.");
   }
-  if (error_number == EINVAL && port != nullptr && port->transport == Transport::InfiniBand) {
+  if (error_number == EINVAL && is_infiniband(port)) {
     return error(cause::join_refused, fmt::format("The subnet administrator refused the join of {}.", group),
                  fmt::format("Ask it why with `fabcheck subnet --group {}`.", group));
+  }
+  // The kernel copies a new group's settings from the broadcast group, which IPoIB must have joined.
+  if (error_number == EADDRNOTAVAIL && is_infiniband(port)) {
+    return error(cause::port_down,
+                 fmt::format("{} cannot be joined, since IPoIB is not in its partition's broadcast group.",
+                             group),
+                 "Bring the IPoIB interface up. If it then has no carrier, `fabcheck subnet --partition` "
+                 "says why.")
+        .with("call", "rdma_join_multicast")
+        .with("errno", error_number);
   }
   return call_failed("rdma_join_multicast", error_number);
 }
@@ -62,8 +77,11 @@ Draft address_failed(int error_number, const NodeConfig& config) {
                    "Use an address on the RDMA network, or name the local one with -b.");
     case ETIMEDOUT:
     case EHOSTUNREACH:
-      return error(cause::peer_unreachable, fmt::format("{} does not answer neighbour discovery.", target),
-                   "Check the address, that the host is up, and that both are on one VLAN.");
+      return error(
+          cause::peer_unreachable, fmt::format("{} does not answer neighbour discovery.", target),
+          fmt::format(
+              "Check the address, and that the host is up; `fabcheck doctor {}` checks the way there.",
+              target));
     case ENETUNREACH: return {no_route_to(target_of(config), config)};
     case EADDRNOTAVAIL:
       if (config.source) return {not_a_local_address(*config.source)};
@@ -72,16 +90,15 @@ Draft address_failed(int error_number, const NodeConfig& config) {
   }
 }
 
-Draft connection_failed(rdma_cm_event_type type, int status, const NodeConfig& config) {
+Draft connection_failed(rdma_cm_event_type type, int status, const NodeConfig& config, const Port* port) {
   const bool rejected = type == RDMA_CM_EVENT_REJECTED;
   if (status == -ECONNREFUSED || status == (rejected ? reject_no_listener : sidr_no_listener)) {
     return {nobody_listens(config)};
   }
   const std::string peer = is_client(config.role) ? config.peer.text() : "The client";
   if (status == -ETIMEDOUT || status == -EHOSTUNREACH || (rejected && status == 4)) {
-    return error(
-        cause::peer_unreachable, fmt::format("{} did not answer the connection manager.", peer),
-        "Check that RDMA passes both ways (UDP port 4791 on RoCE); `fabcheck mesh` shows where it stops.");
+    return error(cause::peer_unreachable, fmt::format("{} did not answer the connection manager.", peer),
+                 check_both_ways(port != nullptr ? std::optional(port->transport) : std::nullopt));
   }
   if (rejected && status == 12) {
     return error(cause::bad_gid, fmt::format("{} does not know the GID that it was called at.", peer),
@@ -99,10 +116,10 @@ Draft connection_failed(rdma_cm_event_type type, int status, const NodeConfig& c
                "Read its own output, and try again.");
 }
 
-Draft decode(rdma_cm_event_type type, int status, const NodeConfig& config, const Port* port) {
+Draft decode(rdma_cm_event_type type, int status, const NodeConfig& config, const CmProgress& progress) {
   switch (type) {
     case RDMA_CM_EVENT_ADDR_ERROR: return address_failed(-status, config);
-    case RDMA_CM_EVENT_MULTICAST_ERROR: return join_failed(-status, config, port);
+    case RDMA_CM_EVENT_MULTICAST_ERROR: return {join_failed(-status, config, progress)};
     case RDMA_CM_EVENT_ROUTE_ERROR:
       if (status == -ETIMEDOUT) {
         return error(cause::no_subnet_manager, "The subnet manager did not answer the path query.",
@@ -111,7 +128,7 @@ Draft decode(rdma_cm_event_type type, int status, const NodeConfig& config, cons
       return error(cause::no_route,
                    fmt::format("The subnet has no path to {}: {}.", config.peer.text(), error_text(-status)),
                    "Ask it why with `fabcheck subnet --peer`.");
-    default: return connection_failed(type, status, config);
+    default: return connection_failed(type, status, config, progress.port);
   }
 }
 
@@ -128,8 +145,8 @@ Finding completion_failed(ibv_wc_status status, bool connected) {
   switch (status) {
     case IBV_WC_RETRY_EXC_ERR:
       return failed(cause::peer_lost, "the peer does not acknowledge",
-                    "Check that it still runs, that both ends use one partition and GID type, and that RDMA "
-                    "passes both ways.");
+                    "Check that it still runs, and that both ends use one partition and kind of GID; "
+                    "`fabcheck mesh` shows where traffic stops.");
     case IBV_WC_RNR_RETRY_EXC_ERR:
       return failed(cause::peer_lost, "the peer has stopped receiving", "Read its own output.");
     case IBV_WC_REM_INV_REQ_ERR:
@@ -140,9 +157,10 @@ Finding completion_failed(ibv_wc_status status, bool connected) {
       return failed(cause::parameter_mismatch, "a message was larger than expected",
                     "Give both ends the same size and MTU.");
     case IBV_WC_LOC_QP_OP_ERR:
-      return failed(cause::system_error, "the device refused the work",
-                    "Soft-RoCE says this of a message that is too large: give both ends the same size. Else "
-                    "read the kernel's log (dmesg).");
+      return failed(
+          cause::system_error, "the device refused the work",
+          "A soft device says this of a message that is too large: give both ends the same size. Else "
+          "read the kernel's log (dmesg).");
     case IBV_WC_WR_FLUSH_ERR:
       return connected ? failed(cause::peer_lost, "the connection was broken",
                                 "Read the peer's output, and check the link.")
@@ -153,13 +171,23 @@ Finding completion_failed(ibv_wc_status status, bool connected) {
   }
 }
 
-Finding cm_event_failed(rdma_cm_event_type type, int status, const NodeConfig& config, const Port* port) {
-  return decode(type, status, config, port).with("event", rdma_event_str(type)).with("status", status);
+Finding cm_event_failed(rdma_cm_event_type type, int status, const NodeConfig& config,
+                        const CmProgress& progress) {
+  return decode(type, status, config, progress).with("event", rdma_event_str(type)).with("status", status);
+}
+
+Finding join_failed(int error_number, const NodeConfig& config, const CmProgress& progress) {
+  const std::string group = config.groups[progress.group].text();
+  Draft finding = decode_join(error_number, group, progress.port);
+  // A lost membership takes every group with it.
+  if (error_number == ENETRESET) return finding;
+  finding.evidence.push_back({"group", group});
+  if (config.groups.size() == 1) return finding;
+  return std::move(finding).with("groups_joined", progress.groups_joined);
 }
 
 Finding cm_call_failed(std::string_view call, int error_number, const NodeConfig& config) {
   if (call == "rdma_resolve_addr") return address_failed(error_number, config);
-  if (call == "rdma_join_multicast") return join_failed(error_number, config, nullptr);
   if (call == "rdma_bind_addr" && config.ipoib_port_space && error_number == EINVAL)
     return no_ipoib_port_space();
   if (call == "rdma_bind_addr" && config.source && error_number == ENODEV) {

@@ -26,8 +26,8 @@ Event dial_failed(int error_number, const NodeConfig& config) {
 Finding setup_broke_off(const Stream& stream) {
   return error(
       cause::peer_lost, fmt::format("{} broke off the set-up exchange.", stream.remote_address().text()),
-      "Read its own output. Both ends must run the same tool and provider, and a stock peer on RoCE needs a "
-      "-g of the same kind as this end's GID.");
+      "Read its own output. Both ends must run the same tool and provider, and a stock peer that needs -g "
+      "must have one of the same kind as this end's GID.");
 }
 
 TcpListener::TcpListener(EventLoop& loop, const NodeConfig& config, std::size_t opening_size, Opener opener,

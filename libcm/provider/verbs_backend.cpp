@@ -57,6 +57,7 @@ PathFacts VerbsBackend::queue_facts() const {
   if (channel_) {
     facts.local.qpn = channel_->queue().qp->qp_num;
     facts.inline_size = channel_->queue().inline_size;
+    facts.marking = channel_->marking(0);
   }
   return facts;
 }

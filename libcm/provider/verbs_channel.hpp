@@ -22,6 +22,9 @@ class VerbsChannel final : public Channel {
   void send(std::uint32_t count, std::uint32_t size, Destination destination) override;
   void confirm() override;
   Destination destination_for(const QueueAddress& address, std::optional<std::uint8_t> tos) override;
+  std::optional<Marking> marking(Destination destination) const override {
+    return routes_.marking(destination);
+  }
   std::span<const Message> receive() override;
   Origin origin(const Message& message) const override;
   bool overflowed() override;

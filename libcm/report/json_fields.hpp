@@ -35,6 +35,7 @@ void each_field(RecordOf<Flow> auto& flow, auto& field) {
   field("group", flow.group);
   field("pkey", flow.pkey);
   field("tos", flow.tos);
+  field("sl", flow.sl);
   field("flow_labels", flow.flow_labels);
   field("qp", flow.qp);
   field("size", flow.size);

@@ -42,6 +42,7 @@ std::vector<Cell> measured_cells(const Flow& flow) {
     return flow.rtt_us ? cell(std::optional<double>((*flow.rtt_us).*percentile)) : "";
   };
   return {{"tos", "tos {}", flow.tos == 0U ? "" : cell(flow.tos)},
+          {"sl", "sl {}", flow.sl == 0U ? "" : cell(flow.sl)},
           {"bytes", "size {}", cell(flow.size)},
           {"sent", "sent {}", cell(flow.sent)},
           {"received", "received {}", cell(flow.received)},

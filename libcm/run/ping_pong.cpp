@@ -63,7 +63,7 @@ PingPongResult run_ping_pong(EventLoop& loop, const TestOptions& options, const 
   if (result.run.flows.empty()) return result;
   // RC does not show the class that the peer's messages arrive with.
   Flow& outbound = result.run.flows.front();
-  outbound.tos = options.node.path.tos;
+  mark_flow(outbound, options.node.path.tos, session.nodes().front().facts().marking);
   outbound.retransmissions = retransmissions;
   return result;
 }

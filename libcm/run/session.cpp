@@ -247,7 +247,8 @@ Outcome Session::gather() {
   for (std::size_t at = 0; at < tasks_.size(); ++at) {
     const PathFacts& facts = nodes_[at].facts();
     const std::size_t first = outcome.flows.size();
-    tasks_[at]->report({facts.local_name(), is_multicast(options_.node.role) ? "" : facts.peer_name()},
+    tasks_[at]->report({facts.local_name(), is_multicast(options_.node.role) ? "" : facts.peer_name(),
+                        facts.port->transport},
                        outcome);
     append(findings, std::exchange(outcome.findings, {}));
     for (Flow& flow : std::span(outcome.flows).subspan(first)) {
@@ -255,7 +256,8 @@ Outcome Session::gather() {
       if (tasks_.size() > 1) flow.qp = at;
     }
   }
-  append(findings, judge_flows(outcome.flows, options_.max_loss));
+  if (!tasks_.empty())
+    append(findings, judge_flows(outcome.flows, options_.max_loss, nodes_.front().facts().port->transport));
   drop_repeats(findings);
   std::stable_partition(findings.begin(), findings.end(),
                         [](const Finding& finding) { return finding.severity == Severity::Error; });

@@ -123,6 +123,7 @@ void KnownReceivers::report(std::span<const Flow> steps, const Names& names, boo
                 .to = name,
                 .group = sent.group,
                 .tos = sent.tos,
+                .sl = sent.sl,
                 .size = sent.size,
                 .sent = sent.sent};
       const Tally& tally = member->tallies[step];

@@ -157,9 +157,8 @@ Need PingPong::wait(Channel& channel, bool for_sends, TimePoint now) {
   fail(error(cause::rdma_blocked,
              fmt::format("The connection was set up, but no message arrived within {:g} s.",
                          to_seconds(plan_.timeout)),
-             "Check that RDMA passes both ways (UDP port 4791 on RoCE) at this size, and that a stock peer "
-             "has the "
-             "same -s, -m and kind of GID; `fabcheck mesh` shows where it stops.")
+             "Check that RDMA passes both ways at this size, and that a stock peer "
+             "has the same -s, -m and kind of GID; `fabcheck mesh` shows where it stops.")
            .likely());
 }
 

@@ -3,7 +3,9 @@
 
 #include <set>
 
+#include "core/cause.hpp"
 #include "core/text.hpp"
+#include "node/verify.hpp"
 #include "traffic/receiver.hpp"
 
 namespace cm {
@@ -73,6 +75,15 @@ Finding unmet_duration(const Inflow& inflow, Duration wanted) {
       .with("covered_seconds", to_seconds(inflow.time_covered()));
 }
 
+std::string check_multicast(std::optional<Transport> transport) {
+  return fmt::format(
+      "Check that a sender ran, with the same group and partition, and {}; `fabcheck mesh` shows where it "
+      "stops.",
+      transport == Transport::InfiniBand
+          ? "that the subnet manager lists both as members (saquery -m)"
+          : "that the switches pass multicast (IGMP snooping needs a querier)");
+}
+
 // So much is missing from the end that chance loss does not explain it, and nor does a full receive queue.
 bool stopped_early(const Inflow& inflow) {
   const Tally whole = inflow.tally(inflow.last_step(), true);
@@ -95,7 +106,11 @@ void Receiver::report(const Names& names, Outcome& outcome) const {
 
 Flow Receiver::named(Flow flow, const Origin& origin, const Names& names) const {
   flow.to = names.local;
-  if (origin.tos != 0 || listening_.tos) flow.tos = origin.tos;
+  const bool infiniband = names.transport == Transport::InfiniBand;
+  // There, only a global route header has a class.
+  const bool has_class = !infiniband || !origin.sender.gid.is_zero();
+  if (has_class && (origin.tos != 0 || listening_.tos)) flow.tos = origin.tos;
+  if (infiniband) flow.sl = origin.sender.sl;
   if (!names.peer.empty()) flow.from = names.peer;
   if (listening_.groups.empty()) return flow;
   flow.kind = FlowKind::Multicast;
@@ -135,9 +150,7 @@ void Receiver::report_streams(const Names& names, Outcome& outcome) const {
                 fmt::format(
                     "{} fell silent for {:g} s, {:.1f} s into its run, and never said that it had ended.",
                     sender, to_seconds(plan_.timeout), to_seconds(inflow.time_heard())),
-                "Read the sender's output. If it was still sending, the path or this membership was lost: "
-                "check "
-                "the links and the IGMP querier. Raise --timeout to ride out longer outages.")
+                advice_for(cause::peer_lost, names.transport))
               .on({sender}));
     } else if (done_ && !stream->ended && stopped_early(inflow)) {
       add_once(outcome.findings,
@@ -262,11 +275,8 @@ void Receiver::report_shared_hosts(Outcome& outcome) const {
 
 void Receiver::report_shortage(const Names& names, Outcome& outcome) const {
   const std::string check_path = listening_.groups.empty()
-                                     ? "Read the peer's output, and check that RDMA passes both ways; "
-                                       "`fabcheck mesh` shows where it stops."
-                                     : "Check that a sender ran, with the same group and partition, and that "
-                                       "the switches pass multicast (IGMP "
-                                       "snooping needs a querier); `fabcheck mesh` shows where it stops.";
+                                     ? "Read the peer's output. " + check_both_ways(names.transport)
+                                     : check_multicast(names.transport);
   // A stock sender does not say when it ends. In a run shorter than the timeout, half of it is a long
   // silence.
   if (plan_.duration && streams_.empty() && first_sender_ &&

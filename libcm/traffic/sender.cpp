@@ -76,6 +76,7 @@ void Sender::take_reply(const Packet& packet, const Origin& origin, TimePoint no
 Need Sender::send(Channel& channel, TimePoint now) {
   switch (phase_) {
     case Phase::Starting:
+      marking_ = channel.marking(destination_of(0));
       last_progress_ = now;
       plan_.receivers > 0 ? enter(Phase::Calling, now) : begin_step(now);
       return Need::another_turn();

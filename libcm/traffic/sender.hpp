@@ -13,7 +13,7 @@ struct Sending {
   std::vector<std::string> groups;
   Destination peer = 0;
   bool peer_reports = false;        ///< The unicast peer is one of ours.
-  std::optional<std::uint8_t> tos;  ///< The class that its datagrams leave with, for the report.
+  std::optional<std::uint8_t> tos;  ///< The class that the user gave this end.
 };
 
 class Sender final : public Task {
@@ -71,6 +71,7 @@ class Sender final : public Task {
   const std::uint32_t first_stream_;
   KnownReceivers receivers_;
 
+  std::optional<Marking> marking_;
   Phase phase_ = Phase::Starting;
   TimePoint phase_began_;
   std::vector<Step> steps_;

@@ -7,8 +7,8 @@ namespace cm {
 
 Flow Sender::flow_of(const Step& step, const Names& names) const {
   const std::vector<std::string>& groups = sending_.groups;
-  Flow flow{
-      .from = names.local, .to = names.peer, .tos = sending_.tos, .size = step.size, .sent = step.issued};
+  Flow flow{.from = names.local, .to = names.peer, .size = step.size, .sent = step.issued};
+  mark_flow(flow, sending_.tos, marking_);
   if (!groups.empty()) {
     flow.kind = FlowKind::Multicast;
     flow.to = groups.size() == 1 ? groups.front() : groups.front() + "-" + groups.back();

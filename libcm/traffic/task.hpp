@@ -45,7 +45,18 @@ struct Totals {
 struct Names {
   std::string local;
   std::string peer;
+  std::optional<Transport> transport;  ///< For the advice.
 };
+
+/// Gives a flow that this end sent its class and service level: those that were asked for, unless `marking`
+/// knows better.
+inline void mark_flow(Flow& flow, std::optional<std::uint8_t> asked_tos,
+                      const std::optional<Marking>& marking) {
+  flow.tos = asked_tos;
+  if (!marking) return;
+  flow.sl = marking->sl;
+  if (asked_tos || marking->tos > 0) flow.tos = marking->tos;
+}
 
 struct Outcome {
   std::vector<Flow> flows;

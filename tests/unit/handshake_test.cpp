@@ -41,6 +41,18 @@ TEST(Hello, EachFlagTravelsAlone) {
   }
 }
 
+TEST(Hello, EndsInAPortOrAPath) {
+  const Hello server{.port_guid = 0x0807060504030201};
+  EXPECT_EQ(server.encode().substr(40), "\x01\x02\x03\x04\x05\x06\x07\x08");
+  EXPECT_EQ(Hello::decode(server.encode()), server);
+  const Hello client{.path = SubnetPath{.mtu = 2048, .sl = 9}};
+  std::string bytes = client.encode();
+  EXPECT_EQ(bytes.substr(40), "\0\0\x04\x09\0\0\0\0"s);
+  EXPECT_EQ(Hello::decode(bytes), client);
+  bytes[42] = 6;
+  EXPECT_EQ(Hello::decode(bytes), Hello{}) << "No MTU has that code.";
+}
+
 TEST(Hello, AStockPeerOrAShortOneIsNotOurs) {
   EXPECT_FALSE(Hello::decode(std::string(56, '\0')));
   const std::string bytes = full_hello.encode();
@@ -50,7 +62,7 @@ TEST(Hello, AStockPeerOrAShortOneIsNotOurs) {
 TEST(Hello, PaddingAndLaterVersionsAreRead) {
   std::string bytes = full_hello.encode() + std::string(132, '\0');
   bytes[4] = 9;
-  bytes[5] |= 0x40;
+  bytes[5] |= '\x80';
   bytes[47] = 1;
   EXPECT_EQ(Hello::decode(bytes), full_hello);
 }

@@ -109,7 +109,9 @@ TEST_F(Verify, ADatagramMustFitTheSmallerOfPortAndPath) {
   EXPECT_EQ(path().message, "message_size 1025 is larger than active mtu 1024");
   EXPECT_TRUE(path().fix.ends_with("-S 1024 or less, or raise the netdev's MTU to 2144.")) << path().fix;
   facts.path_mtu = 512;
-  EXPECT_EQ(path().message, "message_size 1025 is larger than active mtu 512");
+  config.plan.size = 513;
+  EXPECT_EQ(path().message,
+            "message_size 513 is larger than the path's mtu 512, though the port allows 1024.");
   config.plan.size = 4097;
   EXPECT_TRUE(path().fix.ends_with("-S 512 or less.")) << "No netdev MTU allows that size.";
 }
