@@ -73,6 +73,7 @@ inline constexpr char subnet_query_failed[] = "subnet_query_failed";
 inline constexpr char group_missing[] = "group_missing";
 inline constexpr char group_mtu[] = "group_mtu";
 inline constexpr char group_rate[] = "group_rate";
+inline constexpr char group_sl[] = "group_sl";
 inline constexpr char join_refused[] = "join_refused";
 }  // namespace cause
 

@@ -226,6 +226,9 @@ constexpr Cause causes[] = {
      .error_number = EINVAL,
      .advice = "If the link should be faster, check its cable. Otherwise lower rate= on the group or its "
                "partition, and restart opensm."},
+    {.name = cause::group_sl,
+     .error_number = EINVAL,
+     .advice = "Set sl= on the group or its partition, and restart opensm with QoS on (-Q)."},
     {.name = cause::join_refused,
      .error_number = EINVAL,
      .advice = "Run `fabcheck subnet --group ADDRESS` with access to the umad device."},

@@ -10,6 +10,10 @@ target_sources(cm_internal PRIVATE
   host_subject.cpp
   inquest.cpp
   pair_set.cpp
+  partition_lines.cpp
+  partition_members.cpp
+  partition_plan.cpp
+  planned_groups.cpp
   settings.cpp
   subnet.cpp
   suspects.cpp

@@ -2,6 +2,7 @@ target_sources(cm_internal PRIVATE
   host.cpp
   management.cpp
   network.cpp
+  partition_groups.cpp
   rdma_stack.cpp
   sa_records.cpp
   subnet.cpp

@@ -39,9 +39,7 @@ constexpr double rates[] = {0,   0,   2.5, 10,  30,  5,   20, 40, 60,  80,  120,
                             112, 168, 25,  100, 200, 300, 28, 50, 400, 600, 800, 1200};
 
 std::optional<double> rate_of(std::uint8_t field) {
-  const unsigned code = umad_sa_get_rate_mtu_or_life(field);
-  if (code < 2 || code >= std::size(rates)) return std::nullopt;
-  return rates[code];
+  return rate_of_code(umad_sa_get_rate_mtu_or_life(field));
 }
 
 std::uint32_t mtu_of(std::uint8_t field) {
@@ -227,6 +225,11 @@ Answer<PathRecord> parse_paths(std::span<const std::uint8_t> reply) {
 
 Answer<NodeRecord> parse_nodes(std::span<const std::uint8_t> reply) {
   return parse(reply, UMAD_SA_ATTR_NODE_REC, node_of);
+}
+
+std::optional<double> rate_of_code(unsigned code) {
+  if (code < 2 || code >= std::size(rates)) return std::nullopt;
+  return rates[code];
 }
 
 unsigned rate_code(double gbps) {

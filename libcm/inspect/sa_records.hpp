@@ -79,6 +79,8 @@ Answer<NodeRecord> parse_nodes(std::span<const std::uint8_t> reply);
 
 /// The code, as partitions.conf takes it, of the fastest rate that is not above `gbps`.
 unsigned rate_code(double gbps);
+/// Gb/s; nothing for a code that names no rate.
+std::optional<double> rate_of_code(unsigned code);
 
 /// The MGID that the kernel joins for `group` in the partition of `pkey`, with IPoIB's usual link-local
 /// scope. The IPoIB port space shares its groups with IP; the UDP port space has its own.

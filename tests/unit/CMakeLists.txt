@@ -12,6 +12,8 @@ add_executable(unit_tests
   machine_recovery_test.cpp
   machine_test.cpp
   pair_record_test.cpp
+  partition_plan_test.cpp
+  partitions_conf_test.cpp
   prober_test.cpp
   queue_layout_test.cpp
   report_test.cpp
