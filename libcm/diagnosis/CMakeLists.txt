@@ -9,6 +9,7 @@ target_sources(cm_internal PRIVATE
   host_stack.cpp
   host_subject.cpp
   inquest.cpp
+  links.cpp
   pair_set.cpp
   partition_lines.cpp
   partition_members.cpp

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "core/cause.hpp"
 #include "core/mtu.hpp"
@@ -23,16 +24,22 @@ std::uint32_t mtu_of(const Inquest& inquest, std::uint32_t endpoint) {
   return inquest.survey.endpoints[endpoint].endpoint.active_mtu.value_or(0);
 }
 
+std::string advice_for_short_path(const Inquest& inquest, const Suspect& suspect, std::uint32_t mtu) {
+  return fmt::format("A link between switches has a smaller MTU: {} lists those of one such path, and `smpquery portinfo LID PORT` "
+                     "shows each end's MtuCap. Let both ends take {}.", trace_command(inquest.survey, suspect.examples.front()), mtu);
+}
+
 void find_blocked_class(Inquest& inquest, const Trial& trial, const TrialResult& result) {
   const char* what = trial.carrier == Carrier::Multicast    ? "multicast"
                      : trial.carrier == Carrier::Connection ? "RC connection"
                                                             : "datagram";
   inquest.accuse_of_blocking(
-      result[Symptom::Blocked], result.tested, [&](const Suspect&, const std::string& place) {
+      result[Symptom::Blocked], result.tested, [&](const Suspect& suspect, const std::string& place) {
+        const std::string dscp = inquest.is_on_infiniband(suspect) ? "" : fmt::format(" (DSCP {})", trial.tos >> 2);
         return error(cause::traffic_class_blocked,
-                     fmt::format("No {} with TOS {} (DSCP {}) gets through {}, though class 0 does.", what,
-                                 trial.tos, trial.tos >> 2, place),
-                     "Check the QoS maps, queues and ACLs of the switch port for that DSCP.")
+                     fmt::format("No {} with TOS {}{} gets through {}, though class 0 does.", what,
+                                 trial.tos, dscp, place),
+                     inquest.advice(cause::traffic_class_blocked, suspect))
             .with("tos", trial.tos);
       });
 }
@@ -60,31 +67,30 @@ void find_multicast_faults(Inquest& inquest, const TrialResult& result) {
   PairSet tested =
       inquest.unicast != nullptr ? result.tested - (*inquest.unicast)[Symptom::Stopped] : result.tested;
   if (!blocked.empty()) tested = tested - find_unrouted_multicast(inquest, blocked, tested);
-  inquest.accuse_of_blocking(blocked & tested, tested, [&](const Suspect&, const std::string& place) {
+  inquest.accuse_of_blocking(blocked & tested, tested, [&](const Suspect& suspect, const std::string& place) {
     return error(
         cause::multicast_blocked, fmt::format("No multicast gets through {}, though unicast does.", place),
-        "Check IGMP snooping, its querier, and multicast filters on the switch port; between subnets, "
-        "multicast routing. On InfiniBand, run `fabcheck subnet --group`.");
+        inquest.advice(cause::multicast_blocked, suspect));
   });
   inquest.accuse(
       result[Symptom::Stopped], tested - blocked, Reach::Every,
-      [&](const Suspect&, const std::string& place) {
+      [&](const Suspect& suspect, const std::string& place) {
         return error(
             cause::multicast_expired,
             fmt::format("Multicast got through {} at first, then stopped, while unicast went on.", place),
-            "The switch forgot the membership: give the VLAN an IGMP querier, and check that its queries and "
-            "the host's reports pass.");
+            inquest.advice(cause::multicast_expired, suspect));
       });
 }
 
 void find_short_multicast(Inquest& inquest, const TrialResult& result) {
   const std::uint32_t size = inquest.survey.multicast_size;
   inquest.accuse_of_blocking(
-      result[Symptom::Blocked], result.tested, [&](const Suspect&, const std::string& place) {
+      result[Symptom::Blocked], result.tested, [&](const Suspect& suspect, const std::string& place) {
         return error(
                    cause::path_mtu,
                    fmt::format("Multicast of {} bytes does not get through {}, though small multicast does.",
                                size, place),
+inquest.is_on_infiniband(suspect) ? advice_for_short_path(inquest, suspect, size) :
                    "Raise the MTU of the switch port and its VLAN, and look for a filter or storm control "
                    "that "
                    "treats long multicast frames differently.")
@@ -113,28 +119,50 @@ void find_failed_connections(Inquest& inquest, const TrialResult& result) {
                           inquest.unicast != nullptr ? ", though datagrams pass"
                           : others_pass              ? ", though plain UDP passes"
                                                      : ""),
+inquest.is_on_infiniband(suspect) ? "A connection needs a path from the subnet manager: see with `sminfo` that it is running, and "
+"ask it with `fabcheck subnet --peer`. Then run rc_pingpong between two of the hosts." :
               "Look for a filter on RC or the connection manager's packets (on iWARP, on TCP), and run "
               "rc_pingpong between two of the hosts.");
     const std::vector<const Detail*> details = details_of(suspect, result);
     if (details.empty()) return finding;
     if (is_telling(details.front()->cause)) {
       finding.cause = details.front()->cause;
-      finding.fix = advice_for(finding.cause);
+      finding.fix = inquest.advice(finding.cause, suspect);
     }
     return std::move(finding).with("failure", details.front()->failure);
   });
 }
 
+// A pair that is shorter than the rest has a second fault, at its other end.
+std::optional<std::uint32_t> largest_delivered(const Suspect& suspect, const TrialResult& result) {
+  std::optional<std::uint32_t> largest;
+  for (const Detail* detail : details_of(suspect, result)) largest = std::max(largest, detail->flow.path_mtu);
+  return largest;
+}
+
+// Here a port's own MTU is that of its link, so what is shorter lies between switches.
+void find_short_switch_links(Inquest& inquest, const PairSet& affected, const TrialResult& result) {
+  inquest.accuse_switches(affected, result.tested, [&](const Suspect& suspect, const std::string& place) {
+    const auto [from, to] = suspect.examples.front();
+    const std::uint32_t allowed = std::min(mtu_of(inquest, from), mtu_of(inquest, to));
+    // A link lets a little more than its MTU pass, where a packet's headers leave room.
+    const std::uint32_t largest = std::bit_floor(largest_delivered(suspect, result).value_or(0));
+    Draft finding = error(cause::path_mtu,
+                          fmt::format("{} do not get through {}, though the ports allow {}.",
+                                      largest > 0 ? fmt::format("Datagrams over {} bytes", largest) : "The largest datagrams", place, allowed),
+                          advice_for_short_path(inquest, suspect, allowed)).with("active_mtu", allowed);
+    return largest > 0 ? std::move(finding).with("largest_delivered", largest) : std::move(finding);
+  });
+}
+
 void find_short_paths(Inquest& inquest, const Trial& trial, const TrialResult& result) {
+  const PairSet on_infiniband = result[Symptom::Short].among(infiniband_ports_of(inquest.survey));
+  find_short_switch_links(inquest, on_infiniband, result);
   inquest.accuse_of_blocking(
-      result[Symptom::Short], result.tested, [&](const Suspect& suspect, const std::string& place) {
+      result[Symptom::Short] - on_infiniband, result.tested, [&](const Suspect& suspect, const std::string& place) {
         const auto [from, to] = suspect.examples.front();
         const std::uint32_t allowed = std::min(mtu_of(inquest, from), mtu_of(inquest, to));
-        // A pair that is shorter than the rest has a second fault, at its other end.
-        std::optional<std::uint32_t> largest;
-        for (const Detail* detail : details_of(suspect, result)) {
-          if (detail->flow.path_mtu) largest = std::max(largest, detail->flow.path_mtu);
-        }
+        const std::optional<std::uint32_t> largest = largest_delivered(suspect, result);
         const bool roce = inquest.survey.endpoints[to].endpoint.transport == "RoCE";
         Draft finding =
             error(
@@ -164,9 +192,8 @@ void find_cuts(Inquest& inquest) {
         const bool udp = udp_passes(inquest, suspect);
         const bool reverse_passes = mostly(
             suspect, [&](std::uint32_t from, std::uint32_t to) { return passes(inquest.unicast, to, from); });
-        const char* filter =
-            "Look for an ACL or firewall rule on UDP port 4791, on the hosts and their switch ports. On "
-            "InfiniBand, run `fabcheck subnet --peer`.";
+        const bool udp_tried = mostly(suspect, [&](std::uint32_t from, std::uint32_t to) { return inquest.udp != nullptr && inquest.udp->tested.has(from, to); });
+        const char* filter = "Look for an ACL or firewall rule on UDP port 4791, on the hosts and their switch ports.";
         const char* path =
             "Check the netmasks and routes (`fabcheck doctor PEER`), the cable, and the switch port's VLAN "
             "and "
@@ -184,9 +211,13 @@ void find_cuts(Inquest& inquest) {
                           filter)
                   : error(cause::peer_unreachable,
                           fmt::format("Nothing gets through {}{}.", place,
-                                      inquest.udp != nullptr ? ", not even plain UDP" : ""),
+                                      udp_tried ? ", not even plain UDP" : ""),
                           path);
-        return inquest.udp != nullptr ? std::move(finding).with("plain_udp_passes", udp) : std::move(finding);
+        if (inquest.is_on_infiniband(suspect)) {
+          finding.fix = fmt::format("Follow one such path with {}, and read its links' counters with `ibqueryerrors`. `fabcheck subnet --peer` "
+                                    "asks the subnet manager for the path and the partition.", trace_command(inquest.survey, suspect.examples.front()));
+        }
+        return udp_tried ? std::move(finding).with("plain_udp_passes", udp) : std::move(finding);
       });
   inquest.explained = std::move(inquest.explained) | blocked;
 }

@@ -6,7 +6,6 @@
 
 #include "core/cause.hpp"
 #include "core/text.hpp"
-#include "diagnosis/flows.hpp"
 #include "diagnosis/inquest.hpp"
 
 namespace cm {
@@ -148,6 +147,7 @@ void find_uneven_loss(Inquest& inquest, const PairSet& uneven) {
             fmt::format("Some QPs lose their datagrams {}, while others do not. So one of several parallel "
                         "paths is bad.",
                         place),
+inquest.is_on_infiniband(suspect) ? inquest.advice(cause::path_dependent_loss, suspect) :
             "Check each member of the ECMP group, LAG or bond on the way; a QP's UDP source port picks one.");
         for (const auto& [trial, result] : inquest.survey.trials) {
           const PairSet own = suspect.pairs_of(uneven);
@@ -185,7 +185,7 @@ void find_outages(Inquest& inquest) {
     const std::vector<Outage> outages = outages_of(inquest, suspect);
     if (outages.empty())
       return error(cause::outage, fmt::format("For a while, nothing got through {}.", place),
-                   advice_for(cause::outage));
+                   inquest.advice(cause::outage, suspect));
     const Outage longest = std::ranges::max(outages, {}, &Outage::length_seconds);
     const auto time = inquest.survey.began + std::chrono::seconds(std::llround(longest.start_seconds));
     const std::string started =
@@ -197,7 +197,7 @@ void find_outages(Inquest& inquest) {
             fmt::format("Nothing got through {} for about {:.1f} s, from {}{}.", place,
                         longest.length_seconds, started,
                         outages.size() > 1 ? fmt::format(": the longest of {} outages", outages.size()) : ""),
-            advice_for(cause::outage))
+            inquest.advice(cause::outage, suspect))
             .with("started", started)
             .with("start_seconds", tenths(longest.start_seconds))
             .with("length_seconds", tenths(longest.length_seconds))
@@ -260,6 +260,10 @@ void find_loss(Inquest& inquest) {
               "No one host's port accounts for it. Read the error and discard counters of the spines, and of "
               "the links between switches.";
         }
+        if (inquest.is_on_infiniband(suspect)) {
+          finding.fix = fmt::format("{}`ibqueryerrors` shows which links count errors, and {} lists those of one such path. Reseat or replace that link's cable.",
+                                    too_much ? "" : "Soak the fabric with --duration to measure it. ", trace_command(inquest.survey, suspect.examples.front()));
+        }
         // A few lost probes may fall on one host by chance.
         constexpr double enough_to_place = 12;
         if (losing.empty() || (lost.count > 0 && lost.count < enough_to_place))
@@ -277,21 +281,22 @@ void find_disorder(Inquest& inquest) {
           const Sum sum = sum_of(inquest, suspect, count,
                                  [&](const Trial&, const TrialResult& result) { return result[symptom]; });
           Draft finding = pattern;
+          if (finding.fix.empty()) finding.fix = inquest.advice(finding.cause, suspect);
           finding.message = fmt::format("Datagrams {} {} ({}).", pattern.message, place, list_of(sum.trials));
           return with_sum(std::move(finding), evidence, sum);
         });
   };
   report(Symptom::Corrupt, &Flow::corrupt, "corrupt",
-         error(cause::corruption, "arrive damaged", fix_for_corruption));
+         error(cause::corruption, "arrive damaged", ""));
   report(
       Symptom::Overrun, &Flow::lost_in_receiver, "lost_in_receiver",
       error(
           cause::receiver_overrun, "keep meeting a full receive queue",
           "Raise the receiver's memlock limit (under ip, net.core.rmem_max), or run when it is less busy."));
   report(Symptom::Duplicated, &Flow::duplicated, "duplicated",
-         warning(cause::duplication, "arrive more than once", fix_for_duplication));
+         warning(cause::duplication, "arrive more than once", ""));
   report(Symptom::Reordered, &Flow::reordered, "reordered",
-         warning(cause::reordering, "arrive out of order", fix_for_reordering));
+         warning(cause::reordering, "arrive out of order", ""));
 }
 
 }  // namespace cm

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "core/cause.hpp"
+#include "diagnosis/links.hpp"
 #include "diagnosis/settings.hpp"
 
 namespace cm {
@@ -63,6 +65,23 @@ void Inquest::accuse_of_blocking(const PairSet& affected, const PairSet& tested,
   accuse(affected - (*unlucky_ - whole), tested, Reach::Every, wording);
 }
 
+void Inquest::accuse_switches(const PairSet& affected, const PairSet& tested, const Suspects::Wording& wording) {
+  const std::size_t first = findings.size();
+  accuse(affected, tested, Reach::Every, wording);
+  for (Finding& finding : std::span(findings).subspan(first)) {
+    finding.hosts.clear();
+    finding.confidence = Confidence::Likely;
+  }
+}
+
+bool Inquest::is_on_infiniband(const Suspect& suspect) const {
+  return mostly(suspect, [&](std::uint32_t from, std::uint32_t) { return cm::is_on_infiniband(survey.endpoints[from].endpoint); });
+}
+
+std::string Inquest::advice(std::string_view cause, const Suspect& suspect) const {
+  return is_on_infiniband(suspect) ? advice_for(cause, Transport::InfiniBand) : advice_for(cause);
+}
+
 PairSet Inquest::in_any_trial(Symptom symptom) const {
   PairSet pairs(size);
   for (const auto& [trial, result] : survey.trials) {
@@ -85,6 +104,12 @@ PairSet Inquest::shadow_of(const PairSet& symptom) const {
   return rows_and_columns_with(symptom, compared, 0.25, delivering() | in_any_trial(Symptom::Blocked));
 }
 
+std::string trace_command(const Survey& survey, Suspect::Pair pair) {
+  const std::optional<std::uint32_t> from = survey.endpoints[pair.first].endpoint.lid;
+  const std::optional<std::uint32_t> to = survey.endpoints[pair.second].endpoint.lid;
+  return from && to ? fmt::format("`ibtracert {} {}`", *from, *to) : "`ibtracert`";
+}
+
 std::string name_of(const Trial& trial) {
   constexpr const char* names[] = {"plain UDP", "unicast", "multicast", "RC"};
   if (trial.sizes) return "MTU probes";
@@ -98,10 +123,14 @@ Findings diagnose_fabric(const Survey& survey) {
   Findings& findings = inquest.findings;
   findings = merge_host_findings(survey.host_findings);
   for (const Findings& more :
-       {survey.compares_mtus ? compare_mtus(survey) : Findings(), compare_pkeys(survey, inquest.explained)})
+       {survey.compares_mtus ? compare_mtus(survey) : Findings(), compare_pkeys(survey, inquest.explained), compare_links(survey)})
     findings.insert(findings.end(), more.begin(), more.end());
-  for (const auto rule : {find_cuts, find_blocked_trials, find_outages, find_loss, find_disorder})
+  for (const auto rule : {find_cuts, find_blocked_trials, find_slow_paths, find_pathless_pairs, find_outages, find_loss, find_disorder})
     rule(inquest);
+  for (Finding& finding : findings) {
+    if (survey.strict && (finding.cause == cause::link_degraded || finding.cause == cause::link_errors))
+      finding.severity = Severity::Error;
+  }
   std::stable_partition(findings.begin(), findings.end(),
                         [](const Finding& finding) { return finding.severity == Severity::Error; });
   return std::move(findings);

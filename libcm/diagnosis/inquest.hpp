@@ -14,6 +14,13 @@ class Inquest {
   /// For a symptom that hits every pair it touches. Leaves out the pairs that met a lossy path by bad luck.
   void accuse_of_blocking(const PairSet& affected, const PairSet& tested, const Suspects::Wording& wording);
 
+  /// For a symptom that the ports at both ends are known not to cause. Its findings say where, and name no host.
+  void accuse_switches(const PairSet& affected, const PairSet& tested, const Suspects::Wording& wording);
+
+  bool is_on_infiniband(const Suspect& suspect) const;
+  /// The cause's usual advice, for the transport of the suspect's pairs.
+  std::string advice(std::string_view cause, const Suspect& suspect) const;
+
   /// Plain UDP is a firewall's business, and counts only where the device has no datagrams of its own.
   bool counts(const Trial& trial) const { return trial.carrier != Carrier::Udp || unicast == nullptr; }
   PairSet in_any_trial(Symptom symptom) const;
@@ -35,9 +42,14 @@ class Inquest {
   std::optional<PairSet> unlucky_;
 };
 
+/// As "`ibtracert 3 5`", for a pair on InfiniBand.
+std::string trace_command(const Survey& survey, Suspect::Pair pair);
+
 // The rules, in the order of the layers.
 void find_cuts(Inquest& inquest);
 void find_blocked_trials(Inquest& inquest);
+void find_slow_paths(Inquest& inquest);
+void find_pathless_pairs(Inquest& inquest);
 void find_outages(Inquest& inquest);
 void find_loss(Inquest& inquest);
 void find_disorder(Inquest& inquest);

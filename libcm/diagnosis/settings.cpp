@@ -9,34 +9,16 @@
 #include "core/expected_mtu.hpp"
 #include "core/mtu.hpp"
 #include "core/text.hpp"
+#include "diagnosis/by_value.hpp"
 
 namespace cm {
 namespace {
 
-using Members = std::vector<std::uint32_t>;
-using ByValue = std::map<std::uint32_t, Members>;
-
-// For each set of endpoints that talk to each other, those that have a value, by that value.
-std::map<std::uint32_t, ByValue> sort_by(const Survey& survey, auto value_of) {
-  std::map<std::uint32_t, ByValue> networks;
-  for (std::uint32_t index = 0; index < survey.endpoints.size(); ++index) {
-    const SurveyedEndpoint& surveyed = survey.endpoints[index];
-    if (const std::optional<std::uint32_t> value = value_of(surveyed.endpoint)) {
-      networks[survey.rails_are_apart ? surveyed.rail : 0][*value].push_back(index);
-    }
-  }
-  return networks;
-}
-
-// Of equally common values, the largest.
-ByValue::const_iterator most_common(const ByValue& values) {
-  return std::max_element(values.begin(), values.end(), [](const auto& one, const auto& other) {
-    return std::pair(one.second.size(), one.first) < std::pair(other.second.size(), other.first);
-  });
-}
-
 std::string how_to_set(const Endpoint& endpoint, std::uint32_t mtu) {
-  if (endpoint.transport == "InfiniBand") return fmt::format("Set the MTU of its switch port to {}.", mtu);
+  if (is_on_infiniband(endpoint)) {
+    return fmt::format("A link runs at the smaller MTU of its two ends: let its adapter and its switch port both take {}. "
+                       "`smpquery portinfo LID PORT` shows each end's MtuCap.", mtu);
+  }
   if (endpoint.transport != "RoCE") return "Give its interface the MTU that the others have.";
   return fmt::format("For an RDMA MTU of {}, give its interface and its switch port an MTU of {}{}.", mtu,
                      mtu + roce_overhead,
@@ -45,7 +27,7 @@ std::string how_to_set(const Endpoint& endpoint, std::uint32_t mtu) {
 
 std::string how_to_reach(const Endpoint& endpoint, std::uint32_t expected) {
   const std::optional<Address> address = Address::parse(endpoint.address);
-  const Transport transport = endpoint.transport == name_of(Transport::InfiniBand) ? Transport::InfiniBand
+  const Transport transport = is_on_infiniband(endpoint) ? Transport::InfiniBand
                               : endpoint.transport == name_of(Transport::Ip)       ? Transport::Ip
                                                                                    : Transport::Roce;
   return advice_to_carry(expected, endpoint.active_mtu.value_or(0), transport,
@@ -53,6 +35,18 @@ std::string how_to_reach(const Endpoint& endpoint, std::uint32_t expected) {
 }
 
 }  // namespace
+
+bool is_on_infiniband(const Endpoint& endpoint) {
+  return endpoint.transport == name_of(Transport::InfiniBand);
+}
+
+IndexSet infiniband_ports_of(const Survey& survey) {
+  IndexSet ports;
+  for (std::uint32_t index = 0; index < survey.endpoints.size(); ++index) {
+    if (is_on_infiniband(survey.endpoints[index].endpoint)) ports.add(index);
+  }
+  return ports;
+}
 
 std::vector<std::string> hosts_of(const Survey& survey, std::span<const std::uint32_t> endpoints) {
   std::vector<std::string> hosts;
@@ -189,7 +183,7 @@ std::vector<IndexSet> subnets_of(const Survey& survey) {
   for (std::uint32_t index = 0; index < survey.endpoints.size(); ++index) {
     const SurveyedEndpoint& surveyed = survey.endpoints[index];
     const std::optional<Address> address = Address::parse(surveyed.endpoint.address);
-    if (!address || usual == 0 || surveyed.endpoint.transport == name_of(Transport::InfiniBand)) continue;
+    if (!address || usual == 0 || is_on_infiniband(surveyed.endpoint)) continue;
     const std::uint32_t length = std::min(surveyed.prefix_length > 0 ? surveyed.prefix_length : usual,
                                           address->family() == Address::Family::Ipv4 ? 32U : 128U);
     const auto at = static_cast<std::size_t>(

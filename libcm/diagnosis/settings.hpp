@@ -16,6 +16,9 @@ Findings compare_pkeys(const Survey& survey, PairSet& barred);
 /// The endpoints of each IP subnet. None on InfiniBand, whose paths and multicast do not depend on them.
 std::vector<IndexSet> subnets_of(const Survey& survey);
 
+bool is_on_infiniband(const Endpoint& endpoint);
+IndexSet infiniband_ports_of(const Survey& survey);
+
 /// The hosts of `endpoints`, each once, and the endpoints' own names.
 std::vector<std::string> hosts_of(const Survey& survey, std::span<const std::uint32_t> endpoints);
 std::vector<std::string> names_of(const Survey& survey, std::span<const std::uint32_t> endpoints);

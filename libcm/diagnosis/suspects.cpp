@@ -116,6 +116,7 @@ bool Suspects::is_proven(const Suspect& suspect, std::span<const Suspect> all, c
   const auto is_of_other_host = [&](std::uint32_t index) {
     return survey_.endpoints[index].endpoint.host != host;
   };
+  bool has_witness_on_leaf = false;
   // With no witness on its leaf, it cannot be told from the leaf's uplinks. A label that differs on every
   // host, as a serial number does, names no leaf.
   for (const Division& division : divisions_) {
@@ -125,7 +126,14 @@ bool Suspects::is_proven(const Suspect& suspect, std::span<const Suspect> all, c
     IndexSet healthy = *own;
     healthy &= witnesses;
     if (std::ranges::none_of(healthy.list(), is_of_other_host)) return false;
+    has_witness_on_leaf = true;
   }
+  // InfiniBand has no subnets to show the leaves. But a link that damages packets or goes down counts that.
+  const auto counted_errors = [&](const Finding& finding) {
+    return finding.cause == cause::link_errors && finding.confidence == Confidence::Proven && finding.hosts == std::vector{host};
+  };
+  if (is_on_infiniband(survey_.endpoints[first].endpoint) && !has_witness_on_leaf && std::ranges::none_of(survey_.host_findings, counted_errors))
+    return false;
   // Its neighbours in the list may well share its switch, so they must be seen to be healthy.
   for (const std::uint32_t index : {first - 1, first + 1}) {
     if (index >= survey_.endpoints.size() || !survey_.endpoints[index].present ||

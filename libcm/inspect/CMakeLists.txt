@@ -1,5 +1,6 @@
 target_sources(cm_internal PRIVATE
   host.cpp
+  link_counters.cpp
   management.cpp
   network.cpp
   partition_groups.cpp

@@ -17,6 +17,7 @@ target_sources(cm_internal PRIVATE
   options.cpp
   plan/answers.cpp
   plan/checks.cpp
+  plan/joins.cpp
   plan/layout.cpp
   plan/plan.cpp
   plan/result.cpp

@@ -51,19 +51,22 @@ class Leader {
 
  private:
   void put(const MeshPlan::Round& round) {
+    const auto is_asked = [&](std::uint32_t host) { return !round.asks || round.asks(host); };
     const Connection::Frame frame =
         round.same_for_all ? Connection::frame_of(round.request_for(self_)) : nullptr;
     for (std::uint32_t host = 0; host < members_.size(); ++host) {
-      if (members_[host]) members_[host]->send(frame ? frame : Connection::frame_of(round.request_for(host)));
+      if (members_[host] && is_asked(host))
+        members_[host]->send(frame ? frame : Connection::frame_of(round.request_for(host)));
     }
-    std::optional<control::Message> own = own_part_.answer(round.request_for(self_));
+    std::optional<control::Message> own;
+    if (is_asked(self_)) own = own_part_.answer(round.request_for(self_));
     deadline_ = Clock::now() + round.limit;
     for (std::uint32_t host = 0; host < members_.size(); ++host) {
-      if (members_[host]) take_answer(host);
+      if (members_[host] && is_asked(host)) take_answer(host);
     }
     if (loop_.interrupted()) fail(was_interrupted());
     if (own) plan_.take(self_, std::move(*own));
-    if (!own || !plan_.is_there(self_))
+    if ((is_asked(self_) && !own) || !plan_.is_there(self_))
       fail(error(cause::system_error, "The leader refused its own request.",
                  "Report this as a fault in cmkit."));
   }

@@ -32,6 +32,8 @@ struct MeshOptions {
   std::set<Check> only;  ///< Empty: all that the provider can do.
   PkeyChoice pkey;
   std::optional<std::uint32_t> expected_mtu;
+  std::optional<double> expected_gbps;
+  bool strict = false;  ///< A link that is slow or counts errors fails the run.
   std::optional<Address> group;
   std::set<std::uint8_t> classes;  ///< Class 0 is always tested.
   std::uint32_t flows = 16;

@@ -46,6 +46,8 @@ std::vector<control::Term> terms_of(const MeshOptions& options) {
   const PkeyChoice& pkey = options.pkey;
   return {{"--flows", std::to_string(options.flows)},
           {"--rails, or rails= in the host file,", std::to_string(digest_of(rails))},
+          {"--expect-speed", fmt::format("{:g}", options.expected_gbps.value_or(0))},
+          {"--strict", options.strict ? "yes" : ""},
           {"--partition", pkey.partition ? std::to_string(pkey.partition->partition()) : ""}};
 }
 

@@ -76,9 +76,11 @@ struct Contact {
   std::uint32_t prefix_length = 0;
   std::uint32_t multicast_mtu = 0;  ///< The largest datagram that it can send to its group, and take from it.
   bool needs_no_ipoib = false;      ///< It takes RC calls at its control address too.
+  std::uint32_t rate_mbps = 0;  ///< Of its link; 0 if that is not known.
+  bool waits_to_join = false;  ///< For a `JoinGroup`.
   auto fields() {
     return std::tie(host, carriers, address, gid, lid, qpn, udp_port, rc_port, mtu, udp_mtu, flows,
-                    multicast_flows, level, prefix_length, multicast_mtu, needs_no_ipoib);
+                    multicast_flows, level, prefix_length, multicast_mtu, needs_no_ipoib, rate_mbps, waits_to_join);
   }
 };
 
@@ -86,13 +88,20 @@ struct Contact {
 // the order of its rails.
 
 struct Open {
-  auto fields() { return std::tie(); }
+  bool orders_joins = false;  ///< Ports on InfiniBand are to wait for a `JoinGroup`.
+  auto fields() { return std::tie(orders_joins); }
 };
 struct Opened {
   std::vector<Contact> contacts;
   std::vector<Endpoint> endpoints;
   Findings findings;
   auto fields() { return std::tie(contacts, endpoints, findings); }
+};
+
+/// These rails now join the multicast group. It is answered with `Opened`, and goes only to a host that waits.
+struct JoinGroup {
+  std::vector<std::uint32_t> rails;
+  auto fields() { return std::tie(rails); }
 };
 
 /// Every endpoint of the run. From now on each is known by its position here.
@@ -197,7 +206,7 @@ struct Conclusion {
 };
 
 using Message = std::variant<Heartbeat, Join, Welcome, Open, Opened, Roster, Done, Pass, Collect, Collected,
-                             Summarize, Summary, Conclusion>;
+                             Summarize, Summary, Conclusion, JoinGroup>;
 
 std::string encode(Message message);
 /// Nothing for text that is not a message. Its numbers fit their types, and mean nothing yet.

@@ -5,6 +5,8 @@
 #include "core/exhaustion.hpp"
 #include "core/text.hpp"
 #include "device/machine_limits.hpp"
+#include "diagnosis/host_subject.hpp"
+#include "diagnosis/links.hpp"
 #include "run/explain.hpp"
 #include "traffic/probe.hpp"
 
@@ -25,6 +27,19 @@ std::uint32_t multicast_mtu_of(const Node& member) {
   GroupMtu group_mtu([](const Finding&) {});
   const auto query = group_mtu.query_for(config);
   return std::min(port.active_mtu, (query ? query(member.facts()) : std::nullopt).value_or(usual_group_mtu));
+}
+
+// For a port that did not open, whose speed may be the reason.
+LinkSpeed link_at(const Site& site) {
+  const HostQuestion question{.source = site.address, .device = site.device, .port = site.port};
+  try {
+    const HostEvidence evidence = gather_host(question);
+    const Subject subject = subject_of(question, evidence);
+    const bool is_certain = subject.ports.size() == 1 && (!site.device.empty() || (subject.local != nullptr && evidence.port_of(*subject.local) != nullptr));
+    return is_certain ? subject.ports.front()->link : LinkSpeed{};
+  } catch (const Failure&) {
+    return {};
+  }
 }
 
 }  // namespace
@@ -60,11 +75,7 @@ NodeConfig LocalPort::config_for(Role role) const {
           .timeout = options_.timeout};
 }
 
-void LocalPort::open_nodes() {
-  if (!site_.address && (!abilities_.rdma || site_.device.empty())) {
-    fail(error(cause::no_rdma_on_interface, "No port that the list names has an IP address.",
-               "Give the port's interface an address; `fabcheck info` names it."));
-  }
+LocalPort::Blueprint LocalPort::blueprint() const {
   const std::uint64_t memory =
       !abilities_.rdma ? UINT64_MAX : lockable_bytes().value_or(UINT64_MAX) / sharers_;
   const auto flows =
@@ -78,6 +89,15 @@ void LocalPort::open_nodes() {
   NodeConfig outlet = inbox;
   outlet.queues = {
       .send_depth = 16, .receive_depth = 0, .sharers = 8 * flows * sharers_, .for_latency = true};
+  return {inbox, outlet, flows};
+}
+
+void LocalPort::open_nodes() {
+  if (!site_.address && (!abilities_.rdma || site_.device.empty())) {
+    fail(error(cause::no_rdma_on_interface, "No port that the list names has an IP address.",
+               "Give the port's interface an address; `fabcheck info` names it."));
+  }
+  const auto [inbox, outlet, flows] = blueprint();
   open(Carrier::Datagram, options_.provider, inbox, outlet, flows);
   if (abilities_.rdma && site_.address) {
     const auto plain = [&](const NodeConfig& config) {
@@ -86,7 +106,12 @@ void LocalPort::open_nodes() {
     };
     open(Carrier::Udp, udp_provider, plain(inbox), plain(outlet), 1);
   }
-  if (!options_.wants(Check::Multicast)) return;
+}
+
+void LocalPort::join_group() {
+  if (!std::exchange(waits_to_join_, false)) return;
+  has_joined_ = true;
+  auto [inbox, outlet, flows] = blueprint();
   inbox.role = Role::MulticastReceiver;
   outlet.role = Role::MulticastSender;
   inbox.queues.receive_depth = 4096;
@@ -96,7 +121,12 @@ void LocalPort::open_nodes() {
     config->groups = {group_for(options_, site_.address)};
     config->port = options_.port;
   }
+  try {
   open(Carrier::Multicast, options_.provider, inbox, outlet, std::min(flows, most_multicast_flows));
+  } catch (const std::exception& thrown) {
+    add_finding(unless_out_of_descriptors(finding_of(thrown)));
+    broken_ = true;
+  }
 }
 
 void LocalPort::open(Carrier carrier, const std::string& provider, const NodeConfig& inbox, NodeConfig outlet,
@@ -124,25 +154,37 @@ bool LocalPort::is_settled() const {
 }
 
 void LocalPort::take_stock() {
-  if (const Node* port = inbox(Carrier::Datagram)) facts_ = port->facts();
-  for (const Carrier carrier : {Carrier::Datagram, Carrier::Multicast, Carrier::Udp}) {
-    Nodes& nodes = by_carrier_[static_cast<std::size_t>(carrier)];
-    if (nodes.inbox == nullptr) continue;
-    const std::size_t wanted = nodes.outlets.size();
-    const Node* first_outlet = nodes.outlets.front();
-    std::erase_if(nodes.outlets, [](const Node* node) { return !node->was_ready(); });
-    if (!nodes.inbox->was_ready() || nodes.outlets.empty()) {
-      note_failure(carrier, nodes.inbox->was_ready() ? *first_outlet : *nodes.inbox);
-      nodes = {};
-    } else if (carrier == Carrier::Datagram && nodes.outlets.size() < options_.flows) {
-      add_finding(warning(
-          wanted < options_.flows ? cause::memlock_limit : cause::resource_limit,
-          fmt::format("There is room for only {} of {} QPs, so a bad member of an ECMP group may be missed.",
-                      nodes.outlets.size(), options_.flows),
-          "Raise the limits on locked memory and open files."));
-    }
+  if (has_joined_) {
+    take_stock_of(Carrier::Multicast);
+    if (const Node* member = inbox(Carrier::Multicast)) multicast_mtu_ = multicast_mtu_of(*member);
+    return;
   }
-  if (const Node* member = inbox(Carrier::Multicast)) multicast_mtu_ = multicast_mtu_of(*member);
+  if (const Node* port = inbox(Carrier::Datagram)) facts_ = port->facts();
+  take_stock_of(Carrier::Datagram);
+  take_stock_of(Carrier::Udp);
+  waits_to_join_ = !broken_ && options_.wants(Check::Multicast);
+  if (!abilities_.rdma) return;
+  link_ = facts_.port ? facts_.port->link : link_at(site_);
+  if (facts_.port) counters_at_start_ = read_link_counters(*facts_.port);
+}
+
+void LocalPort::take_stock_of(Carrier carrier) {
+  Nodes& nodes = by_carrier_[static_cast<std::size_t>(carrier)];
+  if (nodes.inbox == nullptr) return;
+  const std::size_t wanted = nodes.outlets.size();
+  const Node* first_outlet = wanted > 0 ? nodes.outlets.front() : nodes.inbox;
+  std::erase_if(nodes.outlets, [](const Node* node) { return !node->was_ready(); });
+  if (!nodes.inbox->was_ready() || nodes.outlets.empty()) {
+    note_failure(carrier, nodes.inbox->was_ready() ? *first_outlet : *nodes.inbox);
+    nodes = {};
+  } else if (carrier == Carrier::Datagram && nodes.outlets.size() < options_.flows) {
+    const bool on_infiniband = facts_.port->transport == Transport::InfiniBand;
+    add_finding(warning(
+        wanted < options_.flows ? cause::memlock_limit : cause::resource_limit,
+        fmt::format("There is room for only {} of {} QPs{}.", nodes.outlets.size(), options_.flows,
+                    on_infiniband ? "" : ", so a bad member of an ECMP group may be missed"),
+        "Raise the limits on locked memory and open files."));
+  }
 }
 
 void LocalPort::note_failure(Carrier carrier, const Node& node) {
@@ -186,6 +228,8 @@ control::Contact LocalPort::contact() const {
   contact.prefix_length = prefix_length_;
   contact.multicast_mtu = multicast_mtu_;
   contact.needs_no_ipoib = site_.by_lid;
+  contact.rate_mbps = static_cast<std::uint32_t>(link_.rate_gbps.value_or(0) * 1000);
+  contact.waits_to_join = waits_to_join_;
   if (facts_.gid && facts_.port->transport == Transport::InfiniBand) {
     contact.gid = facts_.gid->gid.text();
     contact.lid = facts_.port->lid;
@@ -200,27 +244,37 @@ control::Contact LocalPort::contact() const {
 Endpoint LocalPort::endpoint() const {
   Endpoint endpoint =
       facts_.port ? endpoint_of(facts_) : Endpoint{.device = site_.device, .port = site_.port};
+  endpoint.link = link_;
   if (site_.address) endpoint.address = site_.address->text();
   const std::vector<Node*>& senders = outlets(Carrier::Datagram);
   endpoint.inline_size = senders.empty() ? std::nullopt : senders.front()->facts().inline_size;
   return endpoint;
 }
 
-Findings LocalPort::findings() const {
-  Findings findings = findings_;
-  // One port that fails during the run takes all its nodes along, in various words. The first has the best.
+// One port that fails during the run takes all its nodes along, in various words. The first has the best.
+std::optional<Finding> LocalPort::failure_in_run() const {
   for (const Carrier carrier : {Carrier::Datagram, Carrier::Multicast}) {
     if (inbox(carrier) == nullptr) continue;
     std::vector<Node*> nodes = outlets(carrier);
     nodes.insert(nodes.begin(), inbox(carrier));
     for (const Node* node : nodes) {
-      const Findings problems = node->findings();
+      Findings problems = node->findings();
       if (problems.empty()) continue;
-      findings.push_back(problems.front());
-      findings.back().severity = Severity::Error;
-      return findings;
+      problems.front().severity = Severity::Error;
+      return problems.front();
     }
   }
+  return std::nullopt;
+}
+
+Findings LocalPort::findings() const {
+  Findings findings = findings_;
+  const std::optional<Finding> failure = failure_in_run();
+  if (failure) findings.push_back(*failure);
+  // A link that was seen to go down needs no counter to say so.
+  if (counters_at_start_.empty() || (failure && failure->cause == cause::port_down)) return findings;
+  if (auto errors = judge_link_counters(*facts_.port, counters_at_start_, read_link_counters(*facts_.port)))
+    findings.push_back(std::move(*errors));
   return findings;
 }
 

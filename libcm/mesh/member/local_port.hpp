@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "inspect/link_counters.hpp"
 #include "mesh/control/directory.hpp"
 #include "mesh/control/messages.hpp"
 #include "node/node.hpp"
@@ -35,7 +36,7 @@ class Providers {
 
 class LocalPort {
  public:
-  /// Examines the host and, if it is sound, starts its nodes. `sharers` is the number of ports on it.
+  /// Examines the host and, if it is sound, starts its unicast nodes. `sharers` is the number of ports on it.
   LocalPort(EventLoop& loop, Providers& providers, const MeshOptions& options, Site site,
             std::uint32_t sharers);
 
@@ -51,6 +52,10 @@ class LocalPort {
 
   /// Call once it is settled: leaves out the nodes that failed, and finds out why they did.
   void take_stock();
+  bool waits_to_join() const { return waits_to_join_; }
+  /// Starts the multicast nodes. Stock must then be taken again.
+  void join_group();
+  const PathFacts& facts() const { return facts_; }
   /// False once it has a fault of its own, since its pairs would only show that again.
   bool is_sound() const;
   control::Carriers carriers() const;
@@ -65,10 +70,20 @@ class LocalPort {
     std::vector<Node*> outlets;
   };
 
+  /// What the nodes of every carrier are made from.
+  struct Blueprint {
+    NodeConfig inbox;
+    NodeConfig outlet;
+    std::uint32_t flows = 0;
+  };
+
   const Nodes& nodes_of(Carrier carrier) const { return by_carrier_[static_cast<std::size_t>(carrier)]; }
   void open(Carrier carrier, const std::string& provider, const NodeConfig& inbox, NodeConfig outlet,
             std::uint32_t outlets);
+  Blueprint blueprint() const;
   void open_nodes();
+  void take_stock_of(Carrier carrier);
+  std::optional<Finding> failure_in_run() const;
   void note_failure(Carrier carrier, const Node& node);
 
   EventLoop& loop_;
@@ -80,10 +95,14 @@ class LocalPort {
   std::deque<Node> nodes_;
   std::array<Nodes, 4> by_carrier_;
   PathFacts facts_;
+  LinkSpeed link_;
+  LinkCounters counters_at_start_;
   std::uint32_t prefix_length_ = 0;
   std::uint32_t multicast_mtu_ = 0;
   Findings findings_;
   bool broken_ = false;
+  bool waits_to_join_ = false;
+  bool has_joined_ = false;
 };
 
 }  // namespace cm

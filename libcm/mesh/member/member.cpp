@@ -26,7 +26,11 @@ Member::Member(EventLoop& loop, const MeshOptions& options, Directory& directory
 
 std::optional<control::Message> Member::answer(const control::Message& request) {
   using namespace control;
-  if (std::holds_alternative<Open>(request) && !opened_) return opened_.emplace(open());
+  if (const auto* terms = std::get_if<Open>(&request); terms != nullptr && !opened_) return opened_.emplace(open(*terms));
+  if (const auto* order = std::get_if<JoinGroup>(&request); order != nullptr && opened_ && !peers_) {
+    join_group(order->rails);
+    return opened_.emplace(describe_ports());
+  }
   if (const auto* roster = std::get_if<Roster>(&request); roster != nullptr && take_roster(*roster))
     return Done{};
   if (!peers_) return std::nullopt;
@@ -36,7 +40,7 @@ std::optional<control::Message> Member::answer(const control::Message& request) 
   return std::nullopt;
 }
 
-control::Opened Member::open() {
+control::Opened Member::open(const control::Open& terms) {
   try {
     const std::vector<Site> sites = find_sites(options_, directory_);
     for (const Site& site : sites)
@@ -45,11 +49,33 @@ control::Opened Member::open() {
   } catch (const std::exception& thrown) {
     findings_.push_back(unless_out_of_descriptors(finding_of(thrown)));
   }
-  control::Opened opened;
-  for (Rail& rail : rails_) {
+  std::vector<std::uint32_t> joining;
+  for (std::uint32_t at = 0; at < rails_.size(); ++at) {
+    Rail& rail = rails_[at];
     loop_.run_until([&] { return rail.port->is_settled(); });
     rail.port->take_stock();
     if (options_.wants(Check::Rc)) rail.connector.emplace(loop_, *rail.port, token_);
+    if (!terms.orders_joins || rail.port->contact().gid.empty()) joining.push_back(at);
+  }
+  join_group(joining);
+  return describe_ports();
+}
+
+void Member::join_group(std::span<const std::uint32_t> rails) {
+  std::vector<LocalPort*> joining;
+  for (const std::uint32_t at : rails) {
+    if (at >= rails_.size() || !rails_[at].port->waits_to_join()) continue;
+    joining.emplace_back(&*rails_[at].port)->join_group();
+  }
+  for (LocalPort* port : joining) {
+    loop_.run_until([&] { return port->is_settled(); });
+    port->take_stock();
+  }
+}
+
+control::Opened Member::describe_ports() {
+  control::Opened opened;
+  for (const Rail& rail : rails_) {
     control::Contact& contact = opened.contacts.emplace_back(rail.port->contact());
     contact.carriers = carriers_of(rail);
     contact.rc_port = rail.connector ? rail.connector->listening_port() : 0;

@@ -33,7 +33,9 @@ class Member {
     std::uint32_t position = 0;
   };
 
-  control::Opened open();
+  control::Opened open(const control::Open& terms);
+  void join_group(std::span<const std::uint32_t> rails);
+  control::Opened describe_ports();
   bool take_roster(const control::Roster& roster);
   std::optional<control::Message> run_pass(const control::Pass& pass);
   control::Collected collect(const control::Collect& terms);

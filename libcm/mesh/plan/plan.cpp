@@ -27,8 +27,9 @@ std::optional<MeshPlan::Round> MeshPlan::next(TimePoint now) {
   switch (stage_) {
     case Stage::Start:
       stage_ = Stage::Open;
-      return to_all(control::Open{}, round_limit + 4 * options_.timeout, "checking each host");
-    case Stage::Open: return roster_round();
+      return to_all(control::Open{.orders_joins = true}, round_limit + 4 * options_.timeout, "checking each host");
+    case Stage::Open: join_waves_ = join_waves(opened_); [[fallthrough]];
+    case Stage::Join: return join_waves_.empty() ? roster_round() : join_round();
     case Stage::Roster: break;
     case Stage::Pass: return collect_round();
     case Stage::Collect:
@@ -40,6 +41,16 @@ std::optional<MeshPlan::Round> MeshPlan::next(TimePoint now) {
     case Stage::Over: return std::nullopt;
   }
   return work_round(now);
+}
+
+MeshPlan::Round MeshPlan::join_round() {
+  const JoinWave wave = std::move(join_waves_.front());
+  join_waves_.pop_front();
+  stage_ = Stage::Join;
+  return {.request_for = [wave](std::uint32_t host) { return wave.at(host); },
+          .same_for_all = false,
+          .limit = round_limit + 4 * options_.timeout,
+          .asks = [wave](std::uint32_t host) { return wave.contains(host); }};
 }
 
 MeshPlan::Round MeshPlan::roster_round() {
@@ -210,7 +221,7 @@ void MeshPlan::take(std::uint32_t host, control::Message answer) {
     Answer* content = std::get_if<Answer>(&answer);
     return content != nullptr && take_answer(host, *content);
   };
-  const bool sensible = stage_ == Stage::Open        ? take_as(std::type_identity<control::Opened>{})
+  const bool sensible = stage_ <= Stage::Join ? take_as(std::type_identity<control::Opened>{})
                         : stage_ == Stage::Collect   ? take_as(std::type_identity<control::Collected>{})
                         : stage_ == Stage::Summarize ? take_as(std::type_identity<control::Summary>{})
                                                      : take_as(std::type_identity<control::Done>{});
@@ -278,6 +289,8 @@ Survey MeshPlan::survey() const {
                 .compares_mtus = options_.wants(Check::Mtu),
                 .rails_are_apart = options_.pairing.mode != Pairing::Mode::All,
                 .expected_mtu = options_.expected_mtu,
+.expected_gbps = options_.expected_gbps,
+.strict = options_.strict,
                 .multicast_size = layout_.multicast_size,
                 .max_loss = options_.max_loss / 100,
                 .needs_routed_multicast = options_.group || options_.only.contains(Check::Multicast)};

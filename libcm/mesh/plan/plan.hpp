@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mesh/plan/checks.hpp"
+#include "mesh/plan/joins.hpp"
 #include "mesh/plan/layout.hpp"
 #include "mesh/plan/roll.hpp"
 
@@ -13,8 +14,9 @@ class MeshPlan {
   struct Round {
     std::function<control::Message(std::uint32_t host)> request_for;
     bool same_for_all = true;
-    Duration limit{};      ///< For the answers.
-    std::string progress;  ///< Empty if there is nothing new to say.
+    Duration limit{};                              ///< For the answers.
+    std::string progress;                          ///< Empty if there is nothing new to say.
+    std::function<bool(std::uint32_t host)> asks;  ///< If set, the other hosts sit this round out.
   };
 
   /// `options` must outlive it. `present` is by host.
@@ -36,13 +38,14 @@ class MeshPlan {
 
  private:
   /// Named for the request that is out.
-  enum class Stage { Start, Open, Roster, Pass, Collect, Summarize, Over };
+  enum class Stage { Start, Open, Join, Roster, Pass, Collect, Summarize, Over };
   /// One trial, as of its latest summary.
   struct Reports {
     PairSet tested;
     std::map<std::uint32_t, control::TrialReport> by_endpoint;
   };
 
+  Round join_round();
   Round roster_round();
   std::optional<Round> work_round(TimePoint now);
   std::optional<PassOrder> next_order(std::string& progress);
@@ -63,6 +66,7 @@ class MeshPlan {
   Stage stage_ = Stage::Start;
   std::uint32_t rounds_ = 0;
   std::vector<control::Opened> opened_;
+  std::deque<JoinWave> join_waves_;  ///< Those that are still to come.
   Layout layout_;
   std::uint32_t level_ = control::own_level;  ///< The lowest of any endpoint.
   Findings left_out_;
