@@ -26,8 +26,8 @@ target_compile_options(verbs_double PRIVATE -fno-strict-aliasing)
 # The real libraries follow it on the link line, and supply what needs no device: ibv_wc_status_str and the like.
 target_link_libraries(verbs_double PUBLIC PkgConfig::RDMA PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
-# The same cases run on the double and on soft-RoCE, so that the two cannot drift apart.
-add_library(conformance_cases OBJECT conformance_test.cpp)
+# The same cases run on the double and on the soft devices, so that they cannot drift apart.
+add_library(conformance_cases OBJECT conformance_test.cpp infiniband_conformance_test.cpp roce_conformance_test.cpp)
 target_compile_features(conformance_cases PUBLIC cxx_std_20)
 target_link_libraries(conformance_cases PUBLIC GTest::gtest_main)
 
@@ -38,6 +38,9 @@ set_target_properties(conformance_on_device PROPERTIES RUNTIME_OUTPUT_DIRECTORY 
 add_executable(conformance_on_double fabric_test.cpp)
 target_link_libraries(conformance_on_double PRIVATE conformance_cases verbs_double)
 set_target_properties(conformance_on_double PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-add_test(NAME conformance_on_double COMMAND conformance_on_double)
+add_test(NAME conformance_on_double COMMAND conformance_on_double --gtest_filter=-Infiniband*)
 set_tests_properties(conformance_on_double PROPERTIES
   ENVIRONMENT "VERBS_DOUBLE=roce;RDMA_TEST_ADDRESS=127.0.0.1")
+add_test(NAME conformance_on_infiniband_double COMMAND conformance_on_double --gtest_filter=-Roce*:Double.*)
+set_tests_properties(conformance_on_infiniband_double PROPERTIES
+  ENVIRONMENT "VERBS_DOUBLE=partitioned;RDMA_TEST_ADDRESS=127.0.0.2;RDMA_TEST_LIMITED_ADDRESS=127.0.1.2")

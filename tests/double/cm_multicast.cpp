@@ -48,6 +48,7 @@ int map_group(const Id& id, const Address& address, ibv_ah_attr& attr) {
     attr.dlid =
         lids.try_emplace(group, static_cast<uint16_t>(kFirstMulticastLid + lids.size())).first->second;
     attr.grh.dgid = to_ibv(group);
+    attr.static_rate = IBV_RATE_100_GBPS;
     return 0;
   }
   if (address.is_any() || address.family == AF_IB) return EINVAL;

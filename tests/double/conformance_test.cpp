@@ -1,64 +1,18 @@
-// What the double and one soft-RoCE host must agree on. RDMA_TEST_ADDRESS is an IPv4 address of the device.
-#include <cstdlib>
-
-#include "test_endpoint.hpp"
+// What holds on both RoCE and InfiniBand.
+#include "conformance.hpp"
 
 namespace verbs_double::testing {
 namespace {
-
-const char* const kGroup = "239.77.1.1";
-
-std::string local_address() {
-  const char* address = std::getenv("RDMA_TEST_ADDRESS");
-  if (!address) throw std::runtime_error("set RDMA_TEST_ADDRESS to an IPv4 address of a soft-RoCE device");
-  return address;
-}
-
-std::string text_of(int family, const void* address) {
-  char text[INET6_ADDRSTRLEN];
-  return inet_ntop(family, address, text, sizeof text);
-}
-
-ibv_port_attr port_of(const rdma_cm_id* id) {
-  ibv_port_attr port{};
-  require(ibv_query_port(id->verbs, id->port_num, &port) == 0, "ibv_query_port");
-  return port;
-}
-
-TEST(Conformance, ThePortIsEthernetWithOnePkeyAndHolesInItsGidTable) {
-  const Endpoint host(RDMA_PS_UDP, local_address());
-  const ibv_port_attr port = port_of(host.id);
-  EXPECT_EQ(port.link_layer, IBV_LINK_LAYER_ETHERNET);
-  EXPECT_EQ(port.pkey_tbl_len, 1);
-  EXPECT_EQ(ibv_get_pkey_index(host.id->verbs, 1, 0xffff), 0);
-  ibv_device_attr device{};
-  ASSERT_EQ(ibv_query_device(host.id->verbs, &device), 0);
-  EXPECT_EQ(device.vendor_id, 0xffffffU);
-  EXPECT_EQ(device.max_pkeys, 64);
-  ibv_gid_entry entry{};
-  ASSERT_EQ(ibv_query_gid_ex(host.id->verbs, 1, 0, &entry, 0), 0);
-  EXPECT_EQ(entry.gid_type, IBV_GID_TYPE_ROCE_V2);
-  EXPECT_EQ(ibv_query_gid_ex(host.id->verbs, 1, port.gid_tbl_len - 1, &entry, 0), ENODATA);
-}
 
 TEST(Conformance, BindingPicksAPortAndRefusesOneInUse) {
   const Endpoint host(RDMA_PS_TCP, local_address());
   const __be16 port = rdma_get_src_port(host.id);
   EXPECT_NE(port, 0);
-  EXPECT_EQ(text_of(AF_INET6, &host.id->route.addr.addr.ibaddr.sgid), "::ffff:" + local_address());
   rdma_cm_id* second = nullptr;
   ASSERT_EQ(rdma_create_id(host.channel, &second, nullptr, RDMA_PS_TCP), 0);
   EXPECT_EQ(rdma_bind_addr(second, SocketAddress(local_address(), port).get()), -1);
   EXPECT_EQ(errno, EADDRINUSE);
   rdma_destroy_id(second);
-}
-
-TEST(Conformance, OnRoceThePkeyIsInThePathAndNotInTheAddress) {
-  Endpoint host(RDMA_PS_TCP, local_address());
-  ASSERT_EQ(host.resolve(local_address(), htons(1)).event, RDMA_CM_EVENT_ROUTE_RESOLVED);
-  EXPECT_EQ(host.id->route.addr.addr.ibaddr.pkey, 0);
-  ASSERT_EQ(host.id->route.num_paths, 1);
-  EXPECT_EQ(host.id->route.path_rec->pkey, 0xffff);
 }
 
 TEST(Conformance, MoreThan512InlineBytesFailQpCreation) {
@@ -76,7 +30,7 @@ TEST(Conformance, MoreThan512InlineBytesFailQpCreation) {
   ibv_destroy_qp(qp);
 }
 
-TEST(Conformance, SidrPadsPrivateDataAndADatagramStartsWithItsIpHeader) {
+TEST(Conformance, SidrPadsPrivateData) {
   Pair pair(RDMA_PS_UDP, local_address(), local_address());
   EXPECT_EQ(pair.request.data, padded("request", 180));
   EXPECT_EQ(pair.reply.data, padded("reply", 136));
@@ -87,8 +41,6 @@ TEST(Conformance, SidrPadsPrivateDataAndADatagramStartsWithItsIpHeader) {
   const ibv_wc wc = Endpoint::await(pair.server.receive_cq);
   EXPECT_EQ(pair.server.payload(wc), "hello");
   EXPECT_EQ(wc.src_qp, pair.client.id->qp->qp_num);
-  EXPECT_TRUE(wc.wc_flags & IBV_WC_GRH);
-  EXPECT_EQ(text_of(AF_INET, pair.server.slot(wc.wr_id) + 32), local_address());
   EXPECT_FALSE(readable(pair.server.channel->fd, 0)) << "only the client hears of success";
 }
 
@@ -182,44 +134,30 @@ TEST(Conformance, AMemberHearsItselfAndASendOnlyMemberHearsNothing) {
     each->make_qp();
     each->post_receives();
   }
-  const Event joined = member.join(kGroup);
+  const Event joined = member.join(kTestGroup);
   ASSERT_EQ(joined.event, RDMA_CM_EVENT_MULTICAST_JOIN);
   EXPECT_EQ(joined.param.ud.private_data, &member);
   EXPECT_EQ(joined.param.ud.qp_num, 0xffffffU);
-  EXPECT_EQ(text_of(AF_INET6, &joined.param.ud.ah_attr.grh.dgid), std::string("::ffff:") + kGroup);
-  ASSERT_EQ(sender.join(kGroup, RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER).event, RDMA_CM_EVENT_MULTICAST_JOIN);
+  ASSERT_EQ(sender.join(kTestGroup, RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER).event,
+            RDMA_CM_EVENT_MULTICAST_JOIN);
 
   sender.send("from the sender");
   EXPECT_EQ(member.receive(), "from the sender");
   member.send("from itself");
-  ibv_wc wc = Endpoint::await(member.receive_cq);
-  EXPECT_EQ(member.payload(wc), "from itself");
+  EXPECT_EQ(member.receive(), "from itself");
   EXPECT_FALSE(Endpoint::poll_once(sender.receive_cq));
-  auto* header = reinterpret_cast<ibv_grh*>(member.slot(wc.wr_id));
-  EXPECT_EQ(ibv_create_ah_from_wc(member.pd, &wc, header, 1), nullptr);
 }
 
 TEST(Conformance, TeardownHasAnOrder) {
   Endpoint member(RDMA_PS_UDP, local_address());
   member.make_qp();
-  ASSERT_EQ(member.join(kGroup).event, RDMA_CM_EVENT_MULTICAST_JOIN);
+  ASSERT_EQ(member.join(kTestGroup).event, RDMA_CM_EVENT_MULTICAST_JOIN);
   ASSERT_EQ(ibv_destroy_qp(member.id->qp), EBUSY);
   ASSERT_EQ(ibv_destroy_cq(member.receive_cq), EBUSY);
   ASSERT_EQ(ibv_destroy_comp_channel(member.completions), EBUSY);
   ASSERT_EQ(ibv_dealloc_pd(member.pd), EBUSY);
-  EXPECT_EQ(rdma_leave_multicast(member.id, SocketAddress(kGroup, htons(1)).get()), -1);
+  EXPECT_EQ(rdma_leave_multicast(member.id, SocketAddress(kTestGroup, htons(1)).get()), -1);
   EXPECT_EQ(errno, EADDRNOTAVAIL);
-}
-
-TEST(Conformance, OnlyIpv4GroupsCanBeJoined) {
-  Endpoint member(RDMA_PS_UDP, local_address());
-  member.make_qp();
-  EXPECT_EQ(rdma_join_multicast(member.id, SocketAddress("ff0e::1").get(), nullptr), -1);
-  EXPECT_EQ(errno, 524);
-  const Event unicast = member.join(local_address());
-  EXPECT_EQ(unicast.event, RDMA_CM_EVENT_MULTICAST_ERROR);
-  EXPECT_EQ(unicast.status, -1);
-  EXPECT_EQ(unicast.error, EINVAL);
 }
 
 }  // namespace

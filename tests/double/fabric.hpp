@@ -86,6 +86,8 @@ std::vector<DeviceSpec> soft_iwarp(int hosts);  // siw<i>, eth<i>
 std::vector<DeviceSpec> intel_roce(int hosts, uint32_t part_id = 5522);  // irdma<i>, eth<i>
 
 // Three hosts of `roce`, `infiniband`, `iwarp` or `intel`, or `none`. Throws on any other name.
+// `partitioned` is InfiniBand with partition 1 at 127.0.1.(i+1): host 0 is a full member, and the others
+// limited.
 std::vector<DeviceSpec> preset(std::string_view name);
 
 // Puts `pkey` in the first empty slot of an InfiniBand port. With an address, adds the IPoIB child too.

@@ -20,15 +20,6 @@ void expect_clean(const Fabric& fabric) {
   EXPECT_EQ(fabric.violations(), std::vector<std::string>{});
 }
 
-// Host 0 is a full member of partition 1; hosts 1 and 2 are limited members.
-std::vector<DeviceSpec> partitioned() {
-  std::vector<DeviceSpec> devices = infiniband(3);
-  add_partition(devices[0].ports[0], 0x8001, "127.0.1.1");
-  add_partition(devices[1].ports[0], 0x0001, "127.0.1.2");
-  add_partition(devices[2].ports[0], 0x0001, "127.0.1.3");
-  return devices;
-}
-
 struct Member : Endpoint {
   explicit Member(const std::string& address) : Endpoint(RDMA_PS_UDP, address) {
     make_qp();
@@ -39,7 +30,7 @@ struct Member : Endpoint {
 };
 
 TEST(Double, InfinibandUnicastHasALidAndNoGrh) {
-  const Fabric fabric(partitioned());
+  const Fabric fabric(preset("partitioned"));
   {
     Pair pair(RDMA_PS_UDP, "127.0.1.2", "127.0.1.1");
     pair.server.post_receives();
@@ -55,7 +46,7 @@ TEST(Double, InfinibandUnicastHasALidAndNoGrh) {
 }
 
 TEST(Double, LimitedMembersGetNoPathAndHearOnlyFullMembers) {
-  const Fabric fabric(partitioned());
+  const Fabric fabric(preset("partitioned"));
   EXPECT_EQ(Endpoint(RDMA_PS_TCP, "127.0.1.2").resolve("127.0.1.3", 1).status, -EINVAL);
   Member full("127.0.1.1");
   Member limited("127.0.1.2");
@@ -68,7 +59,7 @@ TEST(Double, LimitedMembersGetNoPathAndHearOnlyFullMembers) {
 }
 
 TEST(Double, ChildInterfacesAndAfIbBothChooseThePartition) {
-  const Fabric fabric(partitioned());
+  const Fabric fabric(preset("partitioned"));
   ifaddrs* interfaces = nullptr;
   ASSERT_EQ(getifaddrs(&interfaces), 0);
   EXPECT_STREQ(interfaces->ifa_next->ifa_name, "ib0.8001");

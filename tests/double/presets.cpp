@@ -51,6 +51,15 @@ std::vector<DeviceSpec> replicate(const DeviceSpec& model, int hosts) {
   return devices;
 }
 
+// Host 0 is a full member of partition 1; hosts 1 and 2 are limited members.
+std::vector<DeviceSpec> partitioned() {
+  std::vector<DeviceSpec> devices = infiniband(3);
+  add_partition(devices[0].ports[0], 0x8001, "127.0.1.1");
+  add_partition(devices[1].ports[0], 0x0001, "127.0.1.2");
+  add_partition(devices[2].ports[0], 0x0001, "127.0.1.3");
+  return devices;
+}
+
 }  // namespace
 
 std::vector<DeviceSpec> soft_roce(int hosts) {
@@ -106,10 +115,12 @@ std::vector<DeviceSpec> preset(std::string_view name) {
   constexpr int kHosts = 3;
   if (name == "roce") return soft_roce(kHosts);
   if (name == "infiniband") return infiniband(kHosts);
+  if (name == "partitioned") return partitioned();
   if (name == "iwarp") return soft_iwarp(kHosts);
   if (name == "intel") return intel_roce(kHosts);
   if (name == "none") return {};
-  throw std::invalid_argument("the verbs double's presets are roce, infiniband, iwarp, intel and none");
+  throw std::invalid_argument(
+      "the verbs double's presets are roce, infiniband, partitioned, iwarp, intel and none");
 }
 
 void add_partition(PortSpec& port, uint16_t pkey, const std::string& child_address) {

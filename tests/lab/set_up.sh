@@ -49,6 +49,6 @@ test_no_lockable_memory() {
 }
 
 test_double_conforms_to_soft_roce() {
-  run_on 1 conformance 0 RDMA_TEST_ADDRESS=198.18.0.1 conformance_on_device
+  run_on 1 conformance 0 RDMA_TEST_ADDRESS=198.18.0.1 conformance_on_device '--gtest_filter=-Infiniband\*'
   expect_out conformance 'PASSED.* [1-9][0-9]* tests'
 }
