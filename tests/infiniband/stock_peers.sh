@@ -23,17 +23,22 @@ mckey_with_stock() {
   done
 }
 
+# expect_exchanged NAME: a udaddy passed with ten datagrams each way. A stock peer does not say what it received.
+expect_exchanged() {
+  expect_json "$1" '.result == "pass" and any(.flows[]; .sent == 10) and any(.flows[]; .received == 10)'
+}
+
 # udaddy_with_stock SERVER CLIENT SHARED_OPTIONS CLIENT_OPTIONS [SERVER_OPTIONS]: on those hosts, with ours in each role.
 udaddy_with_stock() {
   start_server "$1" udaddy --json "$3 ${5:-}"
   run_on "$2" stock 0 "/usr/bin/udaddy $3 $4"
   finish server
-  expect_delivered server 2 10
+  expect_exchanged server
   expect_out stock 'data transfers complete'
   start_on "$1" stock "/usr/bin/udaddy $3 ${5:-}"
   run_on "$2" client 0 "udaddy --json --wait 60 $3 $4"
   finish stock
-  expect_delivered client 2 10
+  expect_exchanged client
 }
 
 # slot_of I PKEY
@@ -135,7 +140,7 @@ test_partition_in_different_slots() {
     start_server 2 udaddy --json "$choice"
     run_on 3 stock 0 '/usr/bin/udaddy -s 198.18.11.2'
     finish server
-    expect_delivered server 2 10
+    expect_exchanged server
   done
   start_server 2 rc_pingpong -n 20 -Y "$second"
   run_on 3 client 0 "rc_pingpong -n 20 -Y $third node2"
