@@ -2,14 +2,15 @@
 # Completion for cmkit's programs. The build appends _cmkit_words, the table of their options and commands.
 
 _cmkit() {
-  local name=${1##*/} current=$2 previous=$3 word words
+  local name=${1##*/} current=$2 previous=$3 check=mesh word words
   # The stock programs of the same names have other options.
   [[ $(type -P -- "$1") =~ ^(/usr)?/bin/(mckey|udaddy)$ ]] && return
   name=${name#cmkit-}
   read -ra words <<<"$(_cmkit_words "$name ${COMP_WORDS[1]}")"
   ((COMP_CWORD > 1 && ${#words[@]} > 0)) || read -ra words <<<"$(_cmkit_words "$name")"
-  [[ $name != bringup ]] || read -ra words <<<"${words[*]} $(_cmkit_words 'fabcheck mesh' |
-    sed -E 's/--(self|hosts-text|list-hosts)[^ ]*//g')"
+  [[ ${COMP_WORDS[1]} != partitions ]] || check=partitions
+  [[ $name != bringup ]] || read -ra words <<<"${words[*]} $(_cmkit_words "fabcheck $check" |
+    sed -E 's/--(self|hosts-text|plan-text|list-hosts)[^ ]*//g')"
 
   for word in "${words[@]}"; do
     [[ $word == "$previous="* ]] || continue

@@ -14,7 +14,9 @@ add_executable(fabcheck
   fabcheck/info_command.cpp
   fabcheck/local_check.cpp
   fabcheck/main.cpp
+  fabcheck/fabric_command.cpp
   fabcheck/mesh_command.cpp
+  fabcheck/partitions_command.cpp
   fabcheck/subnet_command.cpp
   fabcheck/report_command.cpp
 )

@@ -65,6 +65,7 @@ struct Port {
   std::uint32_t vendor_id = 0;
   std::uint32_t part_id = 0;
   std::uint16_t lid = 0;
+  std::uint16_t manager_lid = 0;
   bool needs_global_header = false;  ///< As RoCE does, and a virtual function on InfiniBand.
   std::uint32_t active_mtu = 0;      ///< Bytes.
   std::uint32_t max_mtu = 0;

@@ -93,6 +93,22 @@ struct Coverage {
   std::uint64_t listed = 0;
 };
 
+/// Ordered pairs of ports: all that there are, those that were sent probes, and those that did as they
+/// should.
+struct PairProof {
+  std::uint64_t possible = 0;
+  std::uint64_t probed = 0;
+  std::uint64_t proven = 0;
+};
+
+struct PartitionResult {
+  Pkey pkey;                      ///< A full member's.
+  std::vector<std::string> full;  ///< Names of endpoints.
+  std::vector<std::string> limited;
+  PairProof talking;
+  PairProof apart;
+};
+
 struct RunResult {
   std::string tool;
   std::string provider;
@@ -105,6 +121,10 @@ struct RunResult {
   std::optional<Coverage> coverage;
   std::vector<Flow> flows;
   Findings findings;
+  // Only in a check of partitions:
+  std::vector<PartitionResult> partitions;
+  std::string isolated_label;
+  std::string plan;  ///< The path of the partitions.conf.
 };
 
 /// For `RunResult::started`.

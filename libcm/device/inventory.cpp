@@ -167,6 +167,7 @@ Port query_port(ibv_context* context, std::uint8_t number) {
   port.vendor_id = basic.vendor_id;
   port.part_id = basic.vendor_part_id;
   port.lid = attributes.lid;
+  port.manager_lid = attributes.sm_lid;
   port.needs_global_header =
       port.transport == Transport::Roce || (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
   port.active_mtu = mtu_bytes(attributes.active_mtu);

@@ -3,6 +3,7 @@ target_sources(cm_internal PRIVATE
   fabric_blocks.cpp
   fabric_loss.cpp
   flows.cpp
+  group_advice.cpp
   host.cpp
   host_check.cpp
   host_faults.cpp
@@ -10,10 +11,14 @@ target_sources(cm_internal PRIVATE
   host_subject.cpp
   inquest.cpp
   links.cpp
+  node_faults.cpp
   pair_set.cpp
+  partition_drops.cpp
+  partition_leaks.cpp
   partition_lines.cpp
   partition_members.cpp
   partition_plan.cpp
+  partition_survey.cpp
   planned_groups.cpp
   settings.cpp
   subnet.cpp

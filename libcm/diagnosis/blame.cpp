@@ -307,6 +307,17 @@ class Inquiry {
   std::vector<const Cut*> picks_;
 };
 
+bool meet_in_one_endpoint(const PairSet& pairs) {
+  std::uint32_t sender = 0;
+  while (pairs.from(sender).empty()) ++sender;
+  const std::uint64_t all = pairs.size();
+  return std::ranges::any_of(std::array{sender, pairs.from(sender).list().front()}, [&](std::uint32_t hub) {
+    std::uint64_t touching = pairs.from(hub).size();
+    for (std::uint32_t from = 0; from < pairs.endpoints(); ++from) touching += pairs.has(from, hub) ? 1 : 0;
+    return touching == all;
+  });
+}
+
 // Whether the symptom is on the paths between nearly all of the groups, and seldom within one.
 bool lies_between(const Showing& showing, const Division& division) {
   const PairSet compared = showing.retested.empty() ? showing.tested : showing.retested | showing.affected;
@@ -361,7 +372,8 @@ std::vector<Suspect> blame(Showing showing, std::span<const Part> parts,
                            std::span<const Division> divisions) {
   std::vector<Suspect> suspects;
   for (const Division& division : divisions) {
-    if (showing.affected.empty() || !lies_between(showing, division)) continue;
+    if (showing.affected.empty() || meet_in_one_endpoint(showing.affected)) break;
+    if (!lies_between(showing, division)) continue;
     const PairSet crossing = showing.tested.between(division.groups);
     Suspect& suspect = suspects.emplace_back(Suspect{.scope = Suspect::Scope::Between,
                                                      .name = division.name,

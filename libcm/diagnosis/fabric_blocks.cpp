@@ -25,8 +25,11 @@ std::uint32_t mtu_of(const Inquest& inquest, std::uint32_t endpoint) {
 }
 
 std::string advice_for_short_path(const Inquest& inquest, const Suspect& suspect, std::uint32_t mtu) {
-  return fmt::format("A link between switches has a smaller MTU: {} lists those of one such path, and `smpquery portinfo LID PORT` "
-                     "shows each end's MtuCap. Let both ends take {}.", trace_command(inquest.survey, suspect.examples.front()), mtu);
+  return fmt::format(
+      "A link between switches has a smaller MTU: {} lists those of one such path, and `smpquery portinfo "
+      "LID PORT` "
+      "shows each end's MtuCap. Let both ends take {}.",
+      trace_command(inquest.survey, suspect.examples.front()), mtu);
 }
 
 void find_blocked_class(Inquest& inquest, const Trial& trial, const TrialResult& result) {
@@ -35,10 +38,11 @@ void find_blocked_class(Inquest& inquest, const Trial& trial, const TrialResult&
                                                             : "datagram";
   inquest.accuse_of_blocking(
       result[Symptom::Blocked], result.tested, [&](const Suspect& suspect, const std::string& place) {
-        const std::string dscp = inquest.is_on_infiniband(suspect) ? "" : fmt::format(" (DSCP {})", trial.tos >> 2);
+        const std::string dscp =
+            inquest.is_on_infiniband(suspect) ? "" : fmt::format(" (DSCP {})", trial.tos >> 2);
         return error(cause::traffic_class_blocked,
-                     fmt::format("No {} with TOS {}{} gets through {}, though class 0 does.", what,
-                                 trial.tos, dscp, place),
+                     fmt::format("No {} with TOS {}{} gets through {}, though class 0 does.", what, trial.tos,
+                                 dscp, place),
                      inquest.advice(cause::traffic_class_blocked, suspect))
             .with("tos", trial.tos);
       });
@@ -68,9 +72,9 @@ void find_multicast_faults(Inquest& inquest, const TrialResult& result) {
       inquest.unicast != nullptr ? result.tested - (*inquest.unicast)[Symptom::Stopped] : result.tested;
   if (!blocked.empty()) tested = tested - find_unrouted_multicast(inquest, blocked, tested);
   inquest.accuse_of_blocking(blocked & tested, tested, [&](const Suspect& suspect, const std::string& place) {
-    return error(
-        cause::multicast_blocked, fmt::format("No multicast gets through {}, though unicast does.", place),
-        inquest.advice(cause::multicast_blocked, suspect));
+    return error(cause::multicast_blocked,
+                 fmt::format("No multicast gets through {}, though unicast does.", place),
+                 inquest.advice(cause::multicast_blocked, suspect));
   });
   inquest.accuse(
       result[Symptom::Stopped], tested - blocked, Reach::Every,
@@ -90,10 +94,11 @@ void find_short_multicast(Inquest& inquest, const TrialResult& result) {
                    cause::path_mtu,
                    fmt::format("Multicast of {} bytes does not get through {}, though small multicast does.",
                                size, place),
-inquest.is_on_infiniband(suspect) ? advice_for_short_path(inquest, suspect, size) :
-                   "Raise the MTU of the switch port and its VLAN, and look for a filter or storm control "
-                   "that "
-                   "treats long multicast frames differently.")
+                   inquest.is_on_infiniband(suspect) ? advice_for_short_path(inquest, suspect, size)
+                                                     : "Raise the MTU of the switch port and its VLAN, and "
+                                                       "look for a filter or storm control "
+                                                       "that "
+                                                       "treats long multicast frames differently.")
             .with("multicast_size", size);
       });
 }
@@ -113,15 +118,16 @@ void find_failed_connections(Inquest& inquest, const TrialResult& result) {
   });
   inquest.accuse_of_blocking(failed, result.tested, [&](const Suspect& suspect, const std::string& place) {
     const bool others_pass = inquest.unicast != nullptr || udp_passes(inquest, suspect);
-    Draft finding =
-        error(others_pass ? cause::rdma_blocked : cause::peer_unreachable,
-              fmt::format("RC connections fail {}{}.", place,
-                          inquest.unicast != nullptr ? ", though datagrams pass"
-                          : others_pass              ? ", though plain UDP passes"
-                                                     : ""),
-inquest.is_on_infiniband(suspect) ? "A connection needs a path from the subnet manager: see with `sminfo` that it is running, and "
-"ask it with `fabcheck subnet --peer`. Then run rc_pingpong between two of the hosts." :
-              "Look for a filter on RC or the connection manager's packets (on iWARP, on TCP), and run "
+    Draft finding = error(
+        others_pass ? cause::rdma_blocked : cause::peer_unreachable,
+        fmt::format("RC connections fail {}{}.", place,
+                    inquest.unicast != nullptr ? ", though datagrams pass"
+                    : others_pass              ? ", though plain UDP passes"
+                                               : ""),
+        inquest.is_on_infiniband(suspect)
+            ? "A connection needs a path from the subnet manager: see with `sminfo` that it is running, and "
+              "ask it with `fabcheck subnet --peer`. Then run rc_pingpong between two of the hosts."
+            : "Look for a filter on RC or the connection manager's packets (on iWARP, on TCP), and run "
               "rc_pingpong between two of the hosts.");
     const std::vector<const Detail*> details = details_of(suspect, result);
     if (details.empty()) return finding;
@@ -149,8 +155,11 @@ void find_short_switch_links(Inquest& inquest, const PairSet& affected, const Tr
     const std::uint32_t largest = std::bit_floor(largest_delivered(suspect, result).value_or(0));
     Draft finding = error(cause::path_mtu,
                           fmt::format("{} do not get through {}, though the ports allow {}.",
-                                      largest > 0 ? fmt::format("Datagrams over {} bytes", largest) : "The largest datagrams", place, allowed),
-                          advice_for_short_path(inquest, suspect, allowed)).with("active_mtu", allowed);
+                                      largest > 0 ? fmt::format("Datagrams over {} bytes", largest)
+                                                  : "The largest datagrams",
+                                      place, allowed),
+                          advice_for_short_path(inquest, suspect, allowed))
+                        .with("active_mtu", allowed);
     return largest > 0 ? std::move(finding).with("largest_delivered", largest) : std::move(finding);
   });
 }
@@ -159,7 +168,8 @@ void find_short_paths(Inquest& inquest, const Trial& trial, const TrialResult& r
   const PairSet on_infiniband = result[Symptom::Short].among(infiniband_ports_of(inquest.survey));
   find_short_switch_links(inquest, on_infiniband, result);
   inquest.accuse_of_blocking(
-      result[Symptom::Short] - on_infiniband, result.tested, [&](const Suspect& suspect, const std::string& place) {
+      result[Symptom::Short] - on_infiniband, result.tested,
+      [&](const Suspect& suspect, const std::string& place) {
         const auto [from, to] = suspect.examples.front();
         const std::uint32_t allowed = std::min(mtu_of(inquest, from), mtu_of(inquest, to));
         const std::optional<std::uint32_t> largest = largest_delivered(suspect, result);
@@ -192,8 +202,11 @@ void find_cuts(Inquest& inquest) {
         const bool udp = udp_passes(inquest, suspect);
         const bool reverse_passes = mostly(
             suspect, [&](std::uint32_t from, std::uint32_t to) { return passes(inquest.unicast, to, from); });
-        const bool udp_tried = mostly(suspect, [&](std::uint32_t from, std::uint32_t to) { return inquest.udp != nullptr && inquest.udp->tested.has(from, to); });
-        const char* filter = "Look for an ACL or firewall rule on UDP port 4791, on the hosts and their switch ports.";
+        const bool udp_tried = mostly(suspect, [&](std::uint32_t from, std::uint32_t to) {
+          return inquest.udp != nullptr && inquest.udp->tested.has(from, to);
+        });
+        const char* filter =
+            "Look for an ACL or firewall rule on UDP port 4791, on the hosts and their switch ports.";
         const char* path =
             "Check the netmasks and routes (`fabcheck doctor PEER`), the cable, and the switch port's VLAN "
             "and "
@@ -214,8 +227,11 @@ void find_cuts(Inquest& inquest) {
                                       udp_tried ? ", not even plain UDP" : ""),
                           path);
         if (inquest.is_on_infiniband(suspect)) {
-          finding.fix = fmt::format("Follow one such path with {}, and read its links' counters with `ibqueryerrors`. `fabcheck subnet --peer` "
-                                    "asks the subnet manager for the path and the partition.", trace_command(inquest.survey, suspect.examples.front()));
+          finding.fix = fmt::format(
+              "Follow one such path with {}, and read its links' counters with `ibqueryerrors`. `fabcheck "
+              "subnet --peer` "
+              "asks the subnet manager for the path and the partition.",
+              trace_command(inquest.survey, suspect.examples.front()));
         }
         return udp_tried ? std::move(finding).with("plain_udp_passes", udp) : std::move(finding);
       });

@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/cause.hpp"
 #include "core/text.hpp"
 #include "diagnosis/inquest.hpp"
+#include "diagnosis/settings.hpp"
 
 namespace cm {
 namespace {
@@ -94,6 +96,19 @@ PairSet cut_in_any_trial(const Inquest& inquest) {
   return cut;
 }
 
+// The ports of hosts that lost their membership of the group for a while, and said so themselves.
+IndexSet ports_that_rejoined(const Survey& survey) {
+  std::set<std::string_view> hosts;
+  for (const Finding& finding : survey.host_findings) {
+    if (finding.cause == cause::outage) hosts.insert(finding.hosts.begin(), finding.hosts.end());
+  }
+  IndexSet ports;
+  for (std::uint32_t index = 0; index < survey.endpoints.size(); ++index) {
+    if (hosts.contains(survey.endpoints[index].endpoint.host)) ports.add(index);
+  }
+  return ports;
+}
+
 // Pairs see one cut at slightly different times, so those that overlap are one.
 std::vector<Outage> outages_of(const Inquest& inquest, const Suspect& suspect) {
   constexpr double longest_run = 1e9;
@@ -147,8 +162,9 @@ void find_uneven_loss(Inquest& inquest, const PairSet& uneven) {
             fmt::format("Some QPs lose their datagrams {}, while others do not. So one of several parallel "
                         "paths is bad.",
                         place),
-inquest.is_on_infiniband(suspect) ? inquest.advice(cause::path_dependent_loss, suspect) :
-            "Check each member of the ECMP group, LAG or bond on the way; a QP's UDP source port picks one.");
+            inquest.is_on_infiniband(suspect) ? inquest.advice(cause::path_dependent_loss, suspect)
+                                              : "Check each member of the ECMP group, LAG or bond on the "
+                                                "way; a QP's UDP source port picks one.");
         for (const auto& [trial, result] : inquest.survey.trials) {
           const PairSet own = suspect.pairs_of(uneven);
           for (const auto& [pair, detail] : result.details) {
@@ -177,6 +193,12 @@ bool has_plain_excess(const Inquest& inquest, const PairSet& pairs) {
 }  // namespace
 
 void find_outages(Inquest& inquest) {
+  // When several hosts lose their memberships, a switch or the subnet manager has dropped them.
+  if (hosts_of(inquest.survey, ports_that_rejoined(inquest.survey).list()).size() > 1) {
+    for (Finding& finding : inquest.findings) {
+      if (finding.cause == cause::outage) finding.confidence = Confidence::Likely;
+    }
+  }
   const PairSet cut = cut_in_any_trial(inquest);
   if (cut.empty()) return;
   // Pulses watch every pair of a small mesh.
@@ -216,13 +238,16 @@ void find_loss(Inquest& inquest) {
   const PairSet cut = cut_in_any_trial(inquest);
   const PairSet of_outages = inquest.shadow_of(cut) | cut;
   const PairSet of_dead_paths = inquest.shadow_of(uneven) | uneven;
+  IndexSet steady = IndexSet::from_ranges({0, inquest.size}, inquest.size);
+  steady -= ports_that_rejoined(inquest.survey);
   const auto affected_in = [&](const Trial& trial, const TrialResult& result) {
     // Only loss beside the dead QPs of the same pair is a second fault. Multicast has too few QPs to tell.
     const PairSet second = trial.carrier != Carrier::Multicast
                                ? result[Symptom::Uneven] & result[Symptom::Lossy]
                                : PairSet(inquest.size);
-    return (losing_in(trial, result) | (result[Symptom::Missed] & result.tested)) - (of_dead_paths - second) -
-           of_outages;
+    const PairSet losing = (losing_in(trial, result) | (result[Symptom::Missed] & result.tested)) -
+                           (of_dead_paths - second) - of_outages;
+    return trial.carrier == Carrier::Multicast ? losing.among(steady) : losing;
   };
   PairSet affected(inquest.size);
   PairSet repeated(inquest.size);
@@ -261,8 +286,11 @@ void find_loss(Inquest& inquest) {
               "the links between switches.";
         }
         if (inquest.is_on_infiniband(suspect)) {
-          finding.fix = fmt::format("{}`ibqueryerrors` shows which links count errors, and {} lists those of one such path. Reseat or replace that link's cable.",
-                                    too_much ? "" : "Soak the fabric with --duration to measure it. ", trace_command(inquest.survey, suspect.examples.front()));
+          finding.fix = fmt::format(
+              "{}`ibqueryerrors` shows which links count errors, and {} lists those of one such path. Reseat "
+              "or replace that link's cable.",
+              too_much ? "" : "Soak the fabric with --duration to measure it. ",
+              trace_command(inquest.survey, suspect.examples.front()));
         }
         // A few lost probes may fall on one host by chance.
         constexpr double enough_to_place = 12;
@@ -286,8 +314,7 @@ void find_disorder(Inquest& inquest) {
           return with_sum(std::move(finding), evidence, sum);
         });
   };
-  report(Symptom::Corrupt, &Flow::corrupt, "corrupt",
-         error(cause::corruption, "arrive damaged", ""));
+  report(Symptom::Corrupt, &Flow::corrupt, "corrupt", error(cause::corruption, "arrive damaged", ""));
   report(
       Symptom::Overrun, &Flow::lost_in_receiver, "lost_in_receiver",
       error(

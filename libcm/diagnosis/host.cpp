@@ -164,6 +164,7 @@ class Examination {
         }
       }
       if (!names.empty()) check_.pass(HostItem::Netdev, list_of(names));
+      if (!names.empty() && question_.needs_cm && !question_.peer) return check_other_netdevs();
       // With no working interface at all, the first address stands for them.
       if (!names.empty() || subject_.ports.empty() || !question_.needs_cm) return true;
       const auto addresses = addresses_on(*subject_.ports.front(), evidence_);
@@ -172,22 +173,46 @@ class Examination {
     return check_netdev_of(*local());
   }
 
+  // Some interface works. One that was set up and does not is a warning, unless its partition was asked for.
+  bool check_other_netdevs() {
+    bool sound = true;
+    for (const Port* port : subject_.ports) {
+      for (const std::string& name : evidence_.netdevs_of(*port)) {
+        const Netdev* known = evidence_.find_netdev(name);
+        const bool has_address = std::ranges::count(evidence_.addresses, name, &LocalAddress::netdev) > 0;
+        if (known == nullptr || !(known->up || has_address)) continue;
+        const bool is_asked_for = is_in_partition(*known, *port, question_.pkey);
+        if (report_netdev_fault(name, port, is_asked_for ? Severity::Error : Severity::Warning) &&
+            is_asked_for)
+          sound = false;
+      }
+    }
+    return sound;
+  }
+
   bool check_netdev_of(const LocalAddress& address) {
+    if (report_netdev_fault(address.netdev, evidence_.port_of(address), Severity::Error)) return false;
     const Netdev* known = evidence_.find_netdev(address.netdev);
-    std::optional<Finding> fault = netdev_fault(address.netdev, evidence_);
-    if (!fault) {
-      check_.pass(HostItem::Netdev, (known != nullptr ? describe(*known) : address.netdev) + " is up");
-      return true;
-    }
+    check_.pass(HostItem::Netdev, (known != nullptr ? describe(*known) : address.netdev) + " is up");
+    return true;
+  }
+
+  // False if it has none.
+  bool report_netdev_fault(const std::string& name, const Port* port, Severity severity) {
+    std::optional<Finding> fault = netdev_fault(name, evidence_);
+    if (!fault) return false;
+    const Netdev& known = *evidence_.find_netdev(name);
+    fault->severity = severity;
     // IPoIB has no carrier until it has joined its partition's broadcast group.
-    if (const Port* port = evidence_.port_of(address); port != nullptr && known->up && known->ipoib_pkey) {
-      fault->fix =
-          "Its port is active, so it could not join its broadcast group: run `fabcheck subnet "
-          "--partition " +
-          known->ipoib_pkey->text() + "`.";
-      check_.doubt = {port->device, port->number, *known->ipoib_pkey};
+    if (port != nullptr && known.up && known.ipoib_pkey) {
+      fault->fix = fmt::format(
+          "Its port is active, so it could not join its broadcast group: run `fabcheck subnet --partition "
+          "{}`.",
+          known.ipoib_pkey->text());
+      check_.doubts.push_back({port->device, port->number, *known.ipoib_pkey, {}, name, severity});
     }
-    return broken(HostItem::Netdev, describe(*known) + (known->up ? " has no carrier" : " is down"), *fault);
+    check_.report(HostItem::Netdev, describe(known) + (known.up ? " has no carrier" : " is down"), *fault);
+    return true;
   }
 
   bool check_route() {
@@ -207,14 +232,14 @@ class Examination {
     }
     const std::optional<Route>& route = evidence_.route;
     if (!route || (local() == nullptr && question_.device.empty())) {
-      return broken(
-          HostItem::Route, "none to " + peer.text(),
-          error(cause::no_route,
-                fmt::format("This host has no route to {}{}.", peer.text(),
-                            route ? " with an address to send from" : ""),
-                peer.is_multicast() ? "Name the local address to use with -b, or add a route for the group."
-                                    : "Check the address and the netmask, or add a route (ip route add).")
-              .with("peer", peer.text()));
+      return broken(HostItem::Route, "none to " + peer.text(),
+                    error(cause::no_route,
+                          fmt::format("This host has no route to {}{}.", peer.text(),
+                                      route ? " with an address to send from" : ""),
+                          peer.is_multicast()
+                              ? "Name the local address to use with -b, or add a route for the group."
+                              : "Check the address and its prefix length, or add a route (ip route add).")
+                        .with("peer", peer.text()));
     }
     const std::string path = route->local
                                  ? peer.text() + " is on this host"
@@ -301,7 +326,10 @@ class Examination {
         const Pkey pkey = port->pkeys[slot];
         check_.pass(HostItem::Partition, fmt::format("index {}, {} ({} member)", slot, pkey.text(),
                                                      pkey.is_full_member() ? "full" : "limited"));
-        if (port->transport == Transport::InfiniBand) note_doubt(*port, pkey);
+        if (port->transport != Transport::InfiniBand) return;
+        if (!pkey.is_full_member() && !port->gids.empty())
+          check_.limited = {port->gids.front().gid.guid(), pkey};
+        note_doubt(*port, pkey);
         return;
       } catch (const Failure& failure) {
         if (!refusal) refusal = failure.finding();
@@ -315,13 +343,13 @@ class Examination {
     if (!question_.peer || question_.peer->is_multicast()) return;
     const std::optional<Neighbour>& neighbour = evidence_.neighbour;
     if (question_.peer->family() == Address::Family::InfiniBand) {
-      check_.doubt = {port.device, port.number, pkey, question_.peer->gid()};
+      check_.doubts.push_back({port.device, port.number, pkey, question_.peer->gid()});
     } else if (neighbour && netdev() != nullptr && netdev()->ipoib_pkey) {
       const Pkey own = *netdev()->ipoib_pkey;
       if (!neighbour->answered) {
-        check_.doubt = {port.device, port.number, own};
+        check_.doubts.push_back({port.device, port.number, own});
       } else if (own.partition() != pkey.partition() && neighbour->gid && !evidence_.route->gateway) {
-        check_.doubt = {port.device, port.number, pkey, neighbour->gid};
+        check_.doubts.push_back({port.device, port.number, pkey, neighbour->gid});
       }
     }
   }
@@ -364,17 +392,26 @@ class Examination {
     const std::string next_hop =
         direct ? peer.text()
                : fmt::format("{}, the gateway to {},", evidence_.route->gateway->text(), peer.text());
-    if (evidence_.neighbour->answered)
-      return check_.pass(HostItem::Neighbour, next_hop + " has a link address");
+    if (evidence_.neighbour->answered) {
+      return check_.pass(
+          HostItem::Neighbour,
+          next_hop + " has a link address" +
+              (evidence_.neighbour->is_unconfirmed ? ", an old one that could not be checked again" : ""));
+    }
     const std::string interface = local() != nullptr ? local()->netdev : evidence_.route->netdev;
-    broken(
-        HostItem::Neighbour, next_hop + " does not answer",
+    const Netdev* known = evidence_.find_netdev(interface);
+    Finding finding =
         error(cause::peer_unreachable,
               fmt::format("{} does not answer {} on {}.", next_hop,
                           peer.family() == Address::Family::Ipv4 ? "ARP" : "neighbour discovery", interface),
-              "See that it is up, has that address, and is on the same VLAN or partition as this interface.")
+              known != nullptr && known->ipoib_pkey
+                  ? "Run `fabcheck doctor` there: its port must be active, and its IPoIB interface in this "
+                    "partition must have that address and a carrier."
+                  : "See that it is up, has that address, and is on the same VLAN as this interface.")
             .with("peer", peer.text())
-            .with("netdev", interface));
+            .with("netdev", interface);
+    if (check_.limited) note_limited_membership(finding, *check_.limited);
+    broken(HostItem::Neighbour, next_hop + " does not answer", std::move(finding));
   }
 
   const HostQuestion& question_;

@@ -1,6 +1,7 @@
 // From evidence about a host to the first broken item of the chain that its traffic depends on.
 #pragma once
 
+#include "diagnosis/node_faults.hpp"
 #include "inspect/host.hpp"
 
 namespace cm {
@@ -39,6 +40,8 @@ struct SubnetDoubt {
   std::uint8_t port = 1;
   Pkey pkey;
   std::optional<Gid> peer;
+  std::string dead_netdev;  ///< The IPoIB interface whose lack of carrier raised it, if one did.
+  Severity severity = Severity::Error;
 };
 
 struct HostCheck {
@@ -52,11 +55,12 @@ struct HostCheck {
 
   std::vector<ItemCheck> items;  ///< Every item, in order.
   Findings findings;             ///< They name no host: all are about this one.
-  std::optional<SubnetDoubt> doubt;
+  std::vector<SubnetDoubt> doubts;
+  std::optional<LimitedMember> limited;
 };
 
-/// The address that the question fixes: its source, or the best one on its device. Null leaves the choice
-/// to the route.
+/// The address that the question fixes: its source, or the best one in its partition or on its device. Null
+/// leaves the choice to the route.
 const LocalAddress* chosen_source(const HostQuestion& question, const HostEvidence& evidence);
 
 /// A broken item is named once. What follows from it is not checked; what is independent of it is.

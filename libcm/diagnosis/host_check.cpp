@@ -40,6 +40,9 @@ bool failed_to_reach(const Finding& failure) {
 bool explains(const Finding& found, const Finding& failure) {
   if (found.cause == cause::memlock_limit) return failed_to_pin_memory(failure);
   if (found.severity != Severity::Error) return false;
+  if (failure.cause == cause::join_refused &&
+      is_any_of(found.cause, {cause::join_refused, cause::pkey_mismatch, cause::resource_limit}))
+    return true;
   if (is_any_of(found.cause,
                 {cause::no_device, cause::no_driver, cause::no_device_node, cause::permission_denied})) {
     return failed_to_open(failure);
@@ -51,7 +54,8 @@ bool explains(const Finding& found, const Finding& failure) {
     return failed_to_bind || failed_to_reach(failure);
   }
   if (found.cause == cause::peer_unreachable) return failure.cause == cause::peer_unreachable;
-  return failed_to_reach(failure) &&
+  // The CM cannot make a QP on an interface whose partition the port lacks.
+  return (failed_to_reach(failure) || failure.cause == cause::system_error) &&
          is_any_of(found.cause, {cause::pkey_missing, cause::pkey_both_limited, cause::group_missing,
                                  cause::group_mtu, cause::group_rate});
 }

@@ -34,7 +34,30 @@ const LocalAddress* routed_source(const Address& peer, const HostEvidence& evide
   });
 }
 
+// The connection manager reaches a partition through an address on its IPoIB interface.
+const LocalAddress* address_in_partition(const HostQuestion& question, const HostEvidence& evidence) {
+  if (!question.needs_cm || question.pkey.is_default()) return nullptr;
+  const std::optional<Address>& peer = question.peer;
+  return best_address(evidence, [&](const LocalAddress& local) {
+    const Netdev* netdev = evidence.find_netdev(local.netdev);
+    const Port* port = evidence.port_of(local);
+    if (netdev == nullptr || port == nullptr || !question.allows(*port) || local.is_link_local() ||
+        !is_in_partition(*netdev, *port, question.pkey))
+      return 0U;
+    if (peer &&
+        (peer->is_multicast() ? local.address.family() != peer->family() : !local.subnet_holds(*peer)))
+      return 0U;
+    return netdev->up && netdev->carrier ? 2U : 1U;
+  });
+}
+
 }  // namespace
+
+bool is_in_partition(const Netdev& netdev, const Port& port, const PkeyChoice& choice) {
+  std::optional<Pkey> wanted = choice.partition;
+  if (!wanted && choice.index && *choice.index < port.pkeys.size()) wanted = port.pkeys[*choice.index];
+  return wanted && netdev.ipoib_pkey && netdev.ipoib_pkey->partition() == wanted->partition();
+}
 
 bool names_source(const HostQuestion& question) {
   return question.source && !question.source->is_any();
@@ -54,6 +77,7 @@ const LocalAddress* chosen_source(const HostQuestion& question, const HostEviden
       return local.address != question.source ? 0U : local.up ? 2U : 1U;
     });
   }
+  if (const LocalAddress* child = address_in_partition(question, evidence)) return child;
   // Without the connection manager, the peer's address only carries the exchange over TCP.
   if (question.device.empty() || !question.peer || !question.needs_cm) return nullptr;
   return best_address(evidence, [&](const LocalAddress& local) {

@@ -19,4 +19,7 @@ bool names_source(const HostQuestion& question);
 /// The addresses that `port` carries. Link-local ones, which every interface has, are left out.
 std::vector<const LocalAddress*> addresses_on(const Port& port, const HostEvidence& evidence);
 
+/// Whether it is an IPoIB interface of `port` in the partition that `choice` names.
+bool is_in_partition(const Netdev& netdev, const Port& port, const PkeyChoice& choice);
+
 }  // namespace cm

@@ -65,7 +65,8 @@ void Inquest::accuse_of_blocking(const PairSet& affected, const PairSet& tested,
   accuse(affected - (*unlucky_ - whole), tested, Reach::Every, wording);
 }
 
-void Inquest::accuse_switches(const PairSet& affected, const PairSet& tested, const Suspects::Wording& wording) {
+void Inquest::accuse_switches(const PairSet& affected, const PairSet& tested,
+                              const Suspects::Wording& wording) {
   const std::size_t first = findings.size();
   accuse(affected, tested, Reach::Every, wording);
   for (Finding& finding : std::span(findings).subspan(first)) {
@@ -75,7 +76,9 @@ void Inquest::accuse_switches(const PairSet& affected, const PairSet& tested, co
 }
 
 bool Inquest::is_on_infiniband(const Suspect& suspect) const {
-  return mostly(suspect, [&](std::uint32_t from, std::uint32_t) { return cm::is_on_infiniband(survey.endpoints[from].endpoint); });
+  return mostly(suspect, [&](std::uint32_t from, std::uint32_t) {
+    return cm::is_on_infiniband(survey.endpoints[from].endpoint);
+  });
 }
 
 std::string Inquest::advice(std::string_view cause, const Suspect& suspect) const {
@@ -121,11 +124,12 @@ std::string name_of(const Trial& trial) {
 Findings diagnose_fabric(const Survey& survey) {
   Inquest inquest(survey);
   Findings& findings = inquest.findings;
-  findings = merge_host_findings(survey.host_findings);
-  for (const Findings& more :
-       {survey.compares_mtus ? compare_mtus(survey) : Findings(), compare_pkeys(survey, inquest.explained), compare_links(survey)})
+  findings = merge_host_findings(survey);
+  for (const Findings& more : {survey.compares_mtus ? compare_mtus(survey) : Findings(),
+                               compare_pkeys(survey, inquest.explained), compare_links(survey)})
     findings.insert(findings.end(), more.begin(), more.end());
-  for (const auto rule : {find_cuts, find_blocked_trials, find_slow_paths, find_pathless_pairs, find_outages, find_loss, find_disorder})
+  for (const auto rule : {find_cuts, find_blocked_trials, find_slow_paths, find_pathless_pairs, find_outages,
+                          find_loss, find_disorder})
     rule(inquest);
   for (Finding& finding : findings) {
     if (survey.strict && (finding.cause == cause::link_degraded || finding.cause == cause::link_errors))

@@ -14,7 +14,8 @@ class Inquest {
   /// For a symptom that hits every pair it touches. Leaves out the pairs that met a lossy path by bad luck.
   void accuse_of_blocking(const PairSet& affected, const PairSet& tested, const Suspects::Wording& wording);
 
-  /// For a symptom that the ports at both ends are known not to cause. Its findings say where, and name no host.
+  /// For a symptom that the ports at both ends are known not to cause. Its findings say where, and name no
+  /// host.
   void accuse_switches(const PairSet& affected, const PairSet& tested, const Suspects::Wording& wording);
 
   bool is_on_infiniband(const Suspect& suspect) const;

@@ -10,6 +10,7 @@ namespace cm {
 Findings compare_links(const Survey& survey);
 
 /// `link_errors` if a counter rose between the two readings, or was too full to rise.
-std::optional<Finding> judge_link_counters(const Port& port, const LinkCounters& before, const LinkCounters& after);
+std::optional<Finding> judge_link_counters(const Port& port, const LinkCounters& before,
+                                           const LinkCounters& after);
 
 }  // namespace cm

@@ -16,8 +16,10 @@ namespace {
 
 std::string how_to_set(const Endpoint& endpoint, std::uint32_t mtu) {
   if (is_on_infiniband(endpoint)) {
-    return fmt::format("A link runs at the smaller MTU of its two ends: let its adapter and its switch port both take {}. "
-                       "`smpquery portinfo LID PORT` shows each end's MtuCap.", mtu);
+    return fmt::format(
+        "A link runs at the smaller MTU of its two ends: let its adapter and its switch port both take {}. "
+        "`smpquery portinfo LID PORT` shows each end's MtuCap.",
+        mtu);
   }
   if (endpoint.transport != "RoCE") return "Give its interface the MTU that the others have.";
   return fmt::format("For an RDMA MTU of {}, give its interface and its switch port an MTU of {}{}.", mtu,
@@ -27,11 +29,44 @@ std::string how_to_set(const Endpoint& endpoint, std::uint32_t mtu) {
 
 std::string how_to_reach(const Endpoint& endpoint, std::uint32_t expected) {
   const std::optional<Address> address = Address::parse(endpoint.address);
-  const Transport transport = is_on_infiniband(endpoint) ? Transport::InfiniBand
-                              : endpoint.transport == name_of(Transport::Ip)       ? Transport::Ip
-                                                                                   : Transport::Roce;
+  const Transport transport = is_on_infiniband(endpoint)                     ? Transport::InfiniBand
+                              : endpoint.transport == name_of(Transport::Ip) ? Transport::Ip
+                                                                             : Transport::Roce;
   return advice_to_carry(expected, endpoint.active_mtu.value_or(0), transport,
                          address ? address->family() : Address::Family::Ipv4);
+}
+
+bool is_of_silent_manager(const Finding& finding) {
+  return finding.cause == cause::no_subnet_manager &&
+         evidence_of<std::int64_t>(finding, "manager_lid") != nullptr;
+}
+
+// One host cannot tell a manager that has gone from a broken way to it. All of them together can.
+Findings with_silent_manager_placed(const Survey& survey) {
+  std::set<std::string> unanswered;
+  std::set<std::string> answered;
+  for (const SurveyedEndpoint& surveyed : survey.endpoints) {
+    if (surveyed.present && is_on_infiniband(surveyed.endpoint)) answered.insert(surveyed.endpoint.host);
+  }
+  for (const Finding& finding : survey.host_findings) {
+    for (const std::string& host : finding.hosts) {
+      if (is_of_silent_manager(finding)) unanswered.insert(host);
+      if (is_of_silent_manager(finding) || finding.severity == Severity::Error) answered.erase(host);
+    }
+  }
+  Findings findings = survey.host_findings;
+  for (Finding& finding : findings) {
+    if (!is_of_silent_manager(finding)) continue;
+    if (finding.confidence == Confidence::Proven || unanswered.size() >= answered.size()) {
+      finding.hosts.clear();
+      continue;
+    }
+    finding.cause = cause::peer_unreachable;
+    finding.message += " Most other hosts have no such trouble.";
+    finding.fix =
+        "Look for a bad link between this port and the manager, with `ibqueryerrors` and `ibtracert`.";
+  }
+  return findings;
 }
 
 }  // namespace
@@ -64,10 +99,10 @@ std::vector<std::string> names_of(const Survey& survey, std::span<const std::uin
   return names;
 }
 
-Findings merge_host_findings(const Findings& findings) {
+Findings merge_host_findings(const Survey& survey) {
   constexpr std::size_t most_wordings = 4;
   std::map<std::pair<Severity, std::string>, std::map<std::string, Finding>> by_cause;
-  for (const Finding& finding : findings) {
+  for (const Finding& finding : with_silent_manager_placed(survey)) {
     const auto [entry, added] =
         by_cause[{finding.severity, finding.cause}].try_emplace(finding.message, finding);
     std::vector<std::string>& hosts = entry->second.hosts;

@@ -6,7 +6,7 @@
 namespace cm {
 
 /// One finding for hosts that say the same, and for many that have the same cause.
-Findings merge_host_findings(const Findings& findings);
+Findings merge_host_findings(const Survey& survey);
 
 Findings compare_mtus(const Survey& survey);
 

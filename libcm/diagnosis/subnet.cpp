@@ -6,6 +6,8 @@
 
 #include "core/cause.hpp"
 #include "core/mtu.hpp"
+#include "diagnosis/group_advice.hpp"
+#include "diagnosis/partition_lines.hpp"
 
 namespace cm {
 namespace {
@@ -15,11 +17,6 @@ constexpr char reload[] = "then reload opensm (SIGHUP).";
 // partitions.conf names a partition without the membership bit.
 std::string conf_name(Pkey pkey) {
   return Pkey{pkey.partition()}.text();
-}
-
-std::string conf_mtu(std::uint32_t bytes) {
-  const std::uint32_t mtu = std::bit_ceil(std::clamp(bytes, mtu_bytes(1), largest_rdma_mtu));
-  return fmt::format("mtu={} ({} bytes)", mtu_code(mtu), mtu);
 }
 
 class Judgement {
@@ -34,7 +31,8 @@ class Judgement {
   Findings run() && {
     if (port_.state != PortState::Active)
       return {inactive_port(port_.name(), Transport::InfiniBand, port_.state)};
-    if (evidence_.manager_answers == false) add(silent_manager());
+    if (evidence_.manager_answers == false)
+      add(manager_gone(port_.name(), port_.manager_lid, evidence_.manager_problem));
     const bool member = check_membership();
     if (member && evidence_.cannot_ask) add(could_not_ask());
     if (evidence_.broadcast) check_broadcast(*evidence_.broadcast);
@@ -50,15 +48,6 @@ class Judgement {
 
  private:
   void add(Finding finding) { findings_.push_back(std::move(finding)); }
-
-  Finding silent_manager() const {
-    return error(cause::no_subnet_manager,
-                 fmt::format("{} is ACTIVE, but its subnet manager at LID {} did not answer within {:g} s.",
-                             port_.name(), port_.manager_lid, to_seconds(question_.timeout)),
-                 "Restart opensm, or the switch's manager. Ports stay active without one, but no new join or "
-                 "connection works.")
-        .with("manager_lid", port_.manager_lid);
-  }
 
   Finding could_not_ask() const {
     Finding finding = *evidence_.cannot_ask;
@@ -90,12 +79,14 @@ class Judgement {
 
   Draft not_a_member(const std::string& who, const std::string& guid,
                      std::optional<std::span<const Pkey>> table) const {
-    Draft finding = error(cause::pkey_missing,
-                          fmt::format("{} is not in partition {}{}.", who, partition_.text(),
-                                      table ? "; its pkey table is: " + describe_pkeys(*table) : ""),
-                          fmt::format("Add `{}=full` to partition {} in partitions.conf, {}", guid,
-                                      conf_name(partition_), reload))
-                        .with("partition", partition_.text());
+    Draft finding =
+        error(cause::pkey_missing,
+              fmt::format("{} is not in partition {}{}.", who, partition_.text(),
+                          table ? "; its pkey table is: " + describe_pkeys(*table) : ""),
+              fmt::format("Add {} to partition {} in partitions.conf, {}",
+                          guid.empty() ? "its port GUID, which `ibstat` shows there," : '`' + guid + "=full`",
+                          conf_name(partition_), reload))
+            .with("partition", partition_.text());
     if (table) finding.evidence.push_back({"pkey_table", describe_pkeys(*table)});
     return finding;
   }
@@ -134,16 +125,20 @@ class Judgement {
       return;  // Already named, and the cause.
     add(error(cause::group_missing,
               fmt::format("The {} does not exist in any partition of {}.", name, port_.name()),
-              fmt::format("Start a full member, whose join creates it, or add `mgid={}` to partition {} in "
+              fmt::format("The first join creates it. For it to be there before that, add the line "
+                          "`mgid={},` to partition {} in "
                           "partitions.conf, {}",
                           mgid, conf_name(partition_), reload))
             .with("mgid", mgid));
   }
 
   void check_fit(const GroupRecord& group, const std::string& name) {
-    const auto change = [&](const std::string& setting) {
-      return fmt::format("{} on the group, or on partition {}, in partitions.conf, then restart opensm.",
-                         setting, conf_name(group.pkey));
+    // One line mends both the MTU and the rate.
+    const auto advise = [&](Finding finding, std::uint32_t mtu) {
+      GroupRecord wanted = group;
+      wanted.mtu = std::bit_ceil(std::clamp(mtu, mtu_bytes(1), largest_rdma_mtu));
+      wanted.rate_gbps = std::min(group.rate_gbps.value_or(port_.rate_gbps), port_.rate_gbps);
+      add(with_group_advice(std::move(finding), wanted));
     };
     const auto mtu_fault = [&](const std::string& limit, const std::string& fix) -> Draft {
       return error(cause::group_mtu,
@@ -151,30 +146,36 @@ class Judgement {
           .with("mgid", group.mgid.text())
           .with("group_mtu", group.mtu);
     };
-    if (link_ != nullptr && group.mtu > link_->mtu) {
-      add(mtu_fault(fmt::format("above the {} of {}, which therefore cannot join", link_->mtu, port_.name()),
-                    "Set " + change(conf_mtu(link_->mtu)))
-              .with("port_mtu", link_->mtu));
+    const std::uint32_t usable_mtu = link_ != nullptr ? std::min(link_->mtu, group.mtu) : group.mtu;
+    if (usable_mtu < group.mtu) {
+      advise(
+          mtu_fault(fmt::format("above the {} of {}, which therefore cannot join", usable_mtu, port_.name()),
+                    fmt::format("If the link should carry {}, raise the MTU of its switch port. Otherwise "
+                                "lower the group's.",
+                                group.mtu))
+              .with("port_mtu", usable_mtu),
+          usable_mtu);
     } else if (group.mtu < question_.message_size) {
-      add(mtu_fault(fmt::format("below the {} that are sent", question_.message_size),
-                    fmt::format("Send at most {} bytes, or set {}", group.mtu,
-                                change(conf_mtu(question_.message_size))))
-              .with("message_size", question_.message_size));
+      advise(mtu_fault(fmt::format("below the {} that are sent", question_.message_size),
+                       fmt::format("Send at most {} bytes, or raise the group's MTU.", group.mtu))
+                 .with("message_size", question_.message_size),
+             question_.message_size);
     } else if (const std::uint32_t expected = question_.expected_mtu.value_or(0); group.mtu < expected) {
-      add(mtu_fault(fmt::format("below the expected {}", expected), "Set " + change(conf_mtu(expected)))
-              .with("expected_mtu", expected));
+      advise(mtu_fault(fmt::format("below the expected {}", expected), "").with("expected_mtu", expected),
+             expected);
     }
     if (group.rate_gbps && *group.rate_gbps > port_.rate_gbps) {
-      add(error(cause::group_rate,
-                fmt::format(
-                    "The {} runs at {:g} Gb/s, above the {:g} Gb/s{} of {}, which therefore cannot join.",
-                    name, *group.rate_gbps, port_.rate_gbps,
-                    link_ != nullptr ? fmt::format(" ({}X)", link_->lanes) : "", port_.name()),
-                "If the link should be wider or faster, check its cable. Otherwise set " +
-                    change(fmt::format("rate={}", rate_code(port_.rate_gbps))))
-              .with("mgid", group.mgid.text())
-              .with("group_rate_gbps", *group.rate_gbps)
-              .with("port_rate_gbps", port_.rate_gbps));
+      advise(error(cause::group_rate,
+                   fmt::format(
+                       "The {} runs at {:g} Gb/s, above the {:g} Gb/s{} of {}, which therefore cannot join.",
+                       name, *group.rate_gbps, port_.rate_gbps,
+                       link_ != nullptr ? fmt::format(" ({}X)", link_->lanes) : "", port_.name()),
+                   "If the link should be wider or faster, find it with `iblinkinfo` and check its cable. "
+                   "Otherwise lower the group's rate.")
+                 .with("mgid", group.mgid.text())
+                 .with("group_rate_gbps", *group.rate_gbps)
+                 .with("port_rate_gbps", port_.rate_gbps),
+             usable_mtu);
     }
   }
 
@@ -218,7 +219,7 @@ class Judgement {
     const std::string peer = node != nullptr
                                  ? fmt::format("The peer {} ({})", asked.text(), node->description)
                                  : "The peer " + asked.text();
-    const std::string guid = asked.lid ? "PEER_GUID" : fmt::format("{:#018x}", asked.guid());
+    const std::string guid = evidence_.peer_guid ? guid_text(*evidence_.peer_guid) : "";
     const bool table_known = evidence_.peer_pkeys && evidence_.peer_pkeys->state == AnswerState::Complete;
     if (!table_known && lookup && !usable(*lookup, asked.text())) return;
 
@@ -268,6 +269,23 @@ class Judgement {
 };
 
 }  // namespace
+
+Finding manager_gone(const std::string& port_name, std::uint16_t manager_lid, const std::string& problem) {
+  const bool is_certain = problem == manager_is_absent;
+  Finding finding =
+      error(
+          cause::no_subnet_manager,
+          fmt::format("{} is ACTIVE, but its subnet manager at LID {} did not answer: {}.", port_name,
+                      manager_lid, problem),
+          fmt::format(
+              "Restart opensm, or the switch's manager, and see with `sminfo` that it answers. Ports stay "
+              "active "
+              "without one, but no new join or connection works.{}",
+              is_certain ? "" : " If it answers other hosts, look at this port's link with `ibqueryerrors`."))
+          .with("manager_lid", manager_lid);
+  if (!is_certain) finding.confidence = Confidence::Likely;
+  return finding;
+}
 
 Findings diagnose_subnet(const SubnetQuestion& question, const SubnetEvidence& evidence) {
   return Judgement(question, evidence).run();

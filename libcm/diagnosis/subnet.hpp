@@ -10,4 +10,7 @@ namespace cm {
 /// verdict on what it asked about.
 Findings diagnose_subnet(const SubnetQuestion& question, const SubnetEvidence& evidence);
 
+/// For a port that is active. `problem` is a clause that says how the manager failed to answer.
+Finding manager_gone(const std::string& port_name, std::uint16_t manager_lid, const std::string& problem);
+
 }  // namespace cm

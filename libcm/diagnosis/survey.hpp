@@ -40,13 +40,13 @@ enum class Symptom : std::uint8_t {
   Duplicated,
   Reordered,
   Corrupt,
-  Short,    ///< The path carries less than both ends allow.
-  Skipped,  ///< One end could not take part.
-  Overrun,  ///< The receiver's own queue kept filling up, so loss on the way cannot be told.
-  Missed,   ///< Some loss, but too little on this pair alone to call it lossy.
-  Outage,   ///< Nothing arrived for a while.
-  Slow,     ///< The subnet manager gives the path a lower rate than both ends have.
-  Pathless, ///< The subnet manager gave no path.
+  Short,     ///< The path carries less than both ends allow.
+  Skipped,   ///< One end could not take part.
+  Overrun,   ///< The receiver's own queue kept filling up, so loss on the way cannot be told.
+  Missed,    ///< Some loss, but too little on this pair alone to call it lossy.
+  Outage,    ///< Nothing arrived for a while.
+  Slow,      ///< The subnet manager gives the path a lower rate than both ends have.
+  Pathless,  ///< The subnet manager gave no path.
 };
 inline constexpr std::size_t symptom_count = 14;
 
@@ -93,7 +93,7 @@ struct Survey {
   bool rails_are_apart = true;  ///< Only endpoints of one rail talk to each other.
   std::optional<std::uint32_t> expected_mtu;
   std::optional<double> expected_gbps;
-  bool strict = false;  ///< A link that is slow or counts errors fails the run.
+  bool strict = false;                          ///< A link that is slow or counts errors fails the run.
   std::uint32_t multicast_size = 0;             ///< Of the probes of full-size multicast.
   double max_loss = 0;                          ///< A share, from 0 to 1.
   bool needs_routed_multicast = false;          ///< The user asked for multicast by name.

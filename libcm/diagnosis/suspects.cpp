@@ -47,7 +47,7 @@ void merge_alike(std::vector<Suspect>& suspects, std::size_t most_findings_alike
 
 }  // namespace
 
-Suspects::Suspects(const Survey& survey) : survey_(survey) {
+Suspects::Suspects(const Survey& survey, const std::string& placeless_label) : survey_(survey) {
   std::map<std::string, std::vector<std::uint32_t>> groups;
   std::map<std::string, std::map<std::string, IndexSet>> by_label;
   for (std::uint32_t index = 0; index < survey.endpoints.size(); ++index) {
@@ -59,7 +59,7 @@ Suspects::Suspects(const Survey& survey) : survey_(survey) {
     groups[fmt::format("rail {}", surveyed.rail + 1)].push_back(index);
     for (const auto& [key, value] : endpoint.labels) {
       groups[fmt::format("the hosts with {}={}", key, value)].push_back(index);
-      by_label[key][value].add(index);
+      if (key != placeless_label) by_label[key][value].add(index);
     }
   }
   for (auto& [key, by_value] : by_label) {
@@ -130,9 +130,11 @@ bool Suspects::is_proven(const Suspect& suspect, std::span<const Suspect> all, c
   }
   // InfiniBand has no subnets to show the leaves. But a link that damages packets or goes down counts that.
   const auto counted_errors = [&](const Finding& finding) {
-    return finding.cause == cause::link_errors && finding.confidence == Confidence::Proven && finding.hosts == std::vector{host};
+    return finding.cause == cause::link_errors && finding.confidence == Confidence::Proven &&
+           finding.hosts == std::vector{host};
   };
-  if (is_on_infiniband(survey_.endpoints[first].endpoint) && !has_witness_on_leaf && std::ranges::none_of(survey_.host_findings, counted_errors))
+  if (is_on_infiniband(survey_.endpoints[first].endpoint) && !has_witness_on_leaf &&
+      std::ranges::none_of(survey_.host_findings, counted_errors))
     return false;
   // Its neighbours in the list may well share its switch, so they must be seen to be healthy.
   for (const std::uint32_t index : {first - 1, first + 1}) {

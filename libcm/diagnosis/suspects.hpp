@@ -13,7 +13,8 @@ class Suspects {
   /// Gives the cause, the message and the fix. `place` is as "to node2" or "between node1 and node3".
   using Wording = std::function<Draft(const Suspect& suspect, const std::string& place)>;
 
-  explicit Suspects(const Survey& survey);
+  /// `placeless_label` is known to say nothing of where a host is cabled.
+  explicit Suspects(const Survey& survey, const std::string& placeless_label = {});
 
   /// Lets endpoints that reach only each other be blamed together, with or without a label.
   void add_islands(const PairSet& working);

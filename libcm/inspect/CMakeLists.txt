@@ -2,6 +2,7 @@ target_sources(cm_internal PRIVATE
   host.cpp
   link_counters.cpp
   management.cpp
+  neighbour.cpp
   network.cpp
   partition_groups.cpp
   rdma_stack.cpp

@@ -3,6 +3,7 @@
 
 #include "core/failure.hpp"
 #include "core/port.hpp"
+#include "inspect/neighbour.hpp"
 #include "inspect/network.hpp"
 #include "inspect/rdma_stack.hpp"
 

@@ -12,11 +12,13 @@
 #include "core/mtu.hpp"
 #include "core/owned.hpp"
 #include "core/text.hpp"
+#include "device/inventory.hpp"
 
 namespace cm {
 namespace {
 
 constexpr std::uint16_t permissive_lid = 0xffff;
+constexpr std::uint64_t administrator_guid = 0x0200000000000002;
 constexpr unsigned pkeys_per_block = UMAD_LEN_SMP_DATA / 2;
 constexpr unsigned most_pkey_blocks = 16;
 
@@ -34,6 +36,16 @@ SubnetPort port_of(const umad_port_t& raw) {
                   .manager_service_level = static_cast<std::uint8_t>(raw.sm_sl)};
   for (const std::uint16_t value : std::span(raw.pkeys, raw.pkeys_size)) port.pkeys.push_back({value});
   return port;
+}
+
+void add_verbs_facts(SubnetPort& port) {
+  try {
+    const Port known = query_port(open_device(port.device).get(), port.number);
+    port.needs_global_header = known.needs_global_header;
+    if (known.link.width) port.link = LinkRecord{known.active_mtu, *known.link.width};
+  } catch (const Failure&) {
+    // Management needs no verbs, and the SMI device of a multi-plane adapter has none.
+  }
 }
 
 int milliseconds_in(Duration duration) {
@@ -66,9 +78,13 @@ SubnetPort find_subnet_port(const std::string& device, std::optional<std::uint8_
       if (raw == nullptr || (number && raw->portnum != *number)) continue;
       if (std::string_view(raw->link_layer) == "Ethernet") {
         has_ethernet = true;
-      } else if (SubnetPort port = port_of(*raw); !best || port.state > best->state) {
-        best = std::move(port);
+        continue;
       }
+      SubnetPort port = port_of(*raw);
+      add_verbs_facts(port);
+      // Of a multi-plane adapter's devices, only the one with verbs can ask the SA.
+      const auto rank = [](const SubnetPort& one) { return std::pair(one.state, one.link.has_value()); };
+      if (!best || rank(port) > rank(*best)) best = std::move(port);
     }
   }
   if (best) return *best;
@@ -133,10 +149,15 @@ Management::Bytes Management::exchange(Mad request, std::uint16_t lid) {
   if (management_class == UMAD_CLASS_SUBN_ADM) {
     umad_set_addr(buffer.data(), lid, 1, port_.manager_service_level, static_cast<int>(UMAD_QKEY));
     umad_set_pkey(buffer.data(), find_partition(port_.pkeys, Pkey{}).value_or(0));
+    if (port_.needs_global_header) {
+      ib_mad_addr_t address{};
+      std::ranges::copy(port_.gid.with_guid(administrator_guid).bytes, address.gid);
+      umad_set_grh(buffer.data(), &address);
+    }
   } else {
     umad_set_addr(buffer.data(), lid, 0, 0, 0);
   }
-  constexpr int retries = 1;
+  constexpr int retries = 3;
   if (umad_send(handle_, agent, buffer.data(), static_cast<int>(request.size()),
                 milliseconds_in(timeout_ / (retries + 1)), retries) < 0) {
     return {AnswerState::NotSent, "umad_send failed: " + error_text(errno)};
@@ -224,6 +245,12 @@ Answer<LinkRecord> Management::link() {
   const std::uint32_t mtu = mtu_bytes(mad_get_field(info.records.data(), 0, IB_PORT_NEIGHBOR_MTU_F));
   if (mtu == 0 || bit >= std::size(lanes_by_bit)) return {AnswerState::Malformed, "its reply was malformed"};
   return {.state = AnswerState::Complete, .records = {{mtu, lanes_by_bit[bit]}}};
+}
+
+std::optional<std::uint64_t> Management::guid_of(std::uint16_t lid) {
+  Bytes node = ask_agent(lid, UMAD_SM_ATTR_NODE_INFO, 0);
+  if (node.state != AnswerState::Complete) return std::nullopt;
+  return mad_get_field64(node.records.data(), 0, IB_NODE_PORT_GUID_F);
 }
 
 Answer<Pkey> Management::pkeys_of(std::uint16_t lid) {

@@ -7,6 +7,11 @@
 
 namespace cm {
 
+struct LinkRecord {
+  std::uint32_t mtu = 0;
+  unsigned lanes = 0;
+};
+
 /// What the kernel tells any user about a port.
 struct SubnetPort {
   std::string device;
@@ -18,22 +23,19 @@ struct SubnetPort {
   std::uint16_t manager_lid = 0;
   std::uint8_t manager_service_level = 0;
   std::vector<Pkey> pkeys;  ///< Every slot.
+  // These come from verbs, if the device has them.
+  std::optional<LinkRecord> link;
+  bool needs_global_header = false;
 
   std::string name() const { return Port{.device = device, .number = number}.name(); }
   std::uint64_t guid() const { return SubnetPeer{.gid = gid}.guid(); }
 };
 
-/// What only the port's own management agent tells.
-struct LinkRecord {
-  std::uint32_t mtu = 0;
-  unsigned lanes = 0;
-};
-
-/// The first InfiniBand port that fits, an active one before any other. An empty `device` is any.
+/// The first InfiniBand port that fits, an active one with verbs before any other. An empty `device` is any.
 /// Throws `no_device`, `bad_argument`, or `unsupported` for Ethernet.
 SubnetPort find_subnet_port(const std::string& device, std::optional<std::uint8_t> number);
 
-/// Each query ends within `timeout`, and is sent at most twice.
+/// Each query ends within `timeout`, and is sent at most four times.
 class Management {
  public:
   /// Throws `subnet_query_failed` if the umad device does not open.
@@ -46,8 +48,10 @@ class Management {
   Answer<GroupRecord> group(const Gid& mgid);
   Answer<PathRecord> path(const SubnetPeer& peer, std::optional<Pkey> partition);
   Answer<NodeRecord> node(const SubnetPeer& peer);
-  /// Asks this port itself, and so needs no subnet manager.
+  /// For a port without verbs. It asks the port itself, which an M_Key may forbid.
   Answer<LinkRecord> link();
+  /// Asks the port at `lid`, for when the SA hides it.
+  std::optional<std::uint64_t> guid_of(std::uint16_t lid);
   /// Asks the port at `lid` for its table: the SA shows it only to holders of the manager's key.
   Answer<Pkey> pkeys_of(std::uint16_t lid);
 

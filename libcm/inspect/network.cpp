@@ -1,60 +1,18 @@
 #include "inspect/network.hpp"
 
-#include <fmt/core.h>
 #include <net/if.h>
 #include <net/if_arp.h>
 #include <netlink/msg.h>
 #include <netlink/route/link.h>
-#include <netlink/route/neighbour.h>
 #include <netlink/route/route.h>
 
-#include <thread>
-
-#include "core/owned.hpp"
+#include "inspect/netlink.hpp"
 
 namespace cm {
 namespace {
 
-using Netlink = Owned<nl_sock, nl_socket_free>;
-using Cache = Owned<nl_cache, nl_cache_free>;
-
-void check_netlink(int result, std::string_view call) {
-  if (result >= 0) return;
-  fail(error(cause::system_error, fmt::format("{} failed: {}.", call, nl_geterror(result)),
-             "See that this process may open a netlink socket, as `ip link` does.")
-           .with("call", std::string(call)));
-}
-
-Netlink open_netlink() {
-  Netlink netlink(created(nl_socket_alloc(), "nl_socket_alloc"));
-  check_netlink(nl_connect(netlink.get(), NETLINK_ROUTE), "nl_connect");
-  return netlink;
-}
-
-template <class Object>
-std::vector<Object*> objects_in(const Cache& cache) {
-  std::vector<Object*> objects;
-  for (nl_object* next = nl_cache_get_first(cache.get()); next != nullptr; next = nl_cache_get_next(next)) {
-    objects.push_back(reinterpret_cast<Object*>(next));
-  }
-  return objects;
-}
-
 std::span<const std::uint8_t> bytes_of(const Address& address) {
   return std::span(address.gid().bytes).last(address.family() == Address::Family::Ipv4 ? 4 : 16);
-}
-
-std::optional<Address> address_of(const nl_addr* address) {
-  const unsigned length = address != nullptr ? nl_addr_get_len(address) : 0;
-  if (length != 4 && length != 16) return std::nullopt;
-  const void* bytes = nl_addr_get_binary_addr(address);
-  return Address::from_gid(length == 4 ? Gid::from_ipv4(bytes) : Gid::from_bytes(bytes));
-}
-
-// An IPoIB link address is four bytes of flags and QP number, then a GID.
-std::optional<Gid> gid_in(const nl_addr* link_address) {
-  if (link_address == nullptr || nl_addr_get_len(link_address) != 20) return std::nullopt;
-  return Gid::from_bytes(static_cast<const std::uint8_t*>(nl_addr_get_binary_addr(link_address)) + 4);
 }
 
 Netdev netdev_of(rtnl_link* link, std::span<rtnl_link* const> links) {
@@ -99,36 +57,6 @@ int read_route(nl_msg* message, void* result) {
   return NL_OK;
 }
 
-void provoke_resolution(const std::string& netdev, const Address& address) {
-  constexpr std::uint16_t discard_port = 9;
-  const Descriptor scratch(socket(address.socket_family(), SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  const sockaddr_storage target = address.to_sockaddr(discard_port);
-  // A failure of either call shows as a neighbour that the kernel never asked for.
-  setsockopt(scratch.get(), SOL_SOCKET, SO_BINDTODEVICE, netdev.c_str(),
-             static_cast<socklen_t>(netdev.size()));
-  sendto(scratch.get(), "", 0, 0, reinterpret_cast<const sockaddr*>(&target), address.sockaddr_length());
-}
-
-struct NeighbourEntry {
-  int state = NUD_NONE;
-  std::optional<Gid> gid;
-
-  bool resolved() const { return (state & ~(NUD_INCOMPLETE | NUD_FAILED)) != 0; }
-};
-
-NeighbourEntry read_neighbour(const Netlink& netlink, unsigned netdev_index, const Address& address) {
-  nl_cache* filled = nullptr;
-  check_netlink(rtnl_neigh_alloc_cache(netlink.get(), &filled), "rtnl_neigh_alloc_cache");
-  const Cache cache(filled);
-  for (rtnl_neigh* entry : objects_in<rtnl_neigh>(cache)) {
-    if (rtnl_neigh_get_ifindex(entry) == static_cast<int>(netdev_index) &&
-        address_of(rtnl_neigh_get_dst(entry)) == address) {
-      return {std::max(rtnl_neigh_get_state(entry), 0), gid_in(rtnl_neigh_get_lladdr(entry))};
-    }
-  }
-  return {};
-}
-
 }  // namespace
 
 std::vector<Netdev> list_netdevs() {
@@ -168,22 +96,6 @@ std::optional<Route> find_route(const Address& destination, const std::optional<
   check_netlink(nl_send_auto(netlink.get(), request.get()), "nl_send_auto");
   nl_recvmsgs_default(netlink.get());  // The kernel answers "no route" with an error.
   return route;
-}
-
-std::optional<Neighbour> find_neighbour(const std::string& netdev, const Address& address, Duration wait) {
-  const Netlink netlink = open_netlink();
-  const unsigned index = if_nametoindex(netdev.c_str());
-  const TimePoint deadline = Clock::now() + wait;
-  NeighbourEntry entry = read_neighbour(netlink, index, address);
-  if (!entry.resolved() && wait > Duration::zero()) {
-    provoke_resolution(netdev, address);
-    do {
-      std::this_thread::sleep_for(20ms);
-      entry = read_neighbour(netlink, index, address);
-    } while (entry.state == NUD_INCOMPLETE && Clock::now() < deadline);
-  }
-  if (entry.state == NUD_NONE) return std::nullopt;
-  return Neighbour{entry.resolved(), entry.gid};
 }
 
 }  // namespace cm

@@ -1,11 +1,10 @@
-// Links, routes and neighbours, as the kernel's routing netlink shows them.
+// Links and routes, as the kernel's routing netlink shows them.
 #pragma once
 
 #include <vector>
 
 #include "core/address.hpp"
 #include "core/pkey.hpp"
-#include "core/time.hpp"
 
 namespace cm {
 
@@ -28,18 +27,9 @@ struct Route {
   bool local = false;  ///< The destination is on this host.
 };
 
-struct Neighbour {
-  bool answered = false;
-  std::optional<Gid> gid;  ///< On IPoIB.
-};
-
 std::vector<Netdev> list_netdevs();
 
 /// The route that the kernel would take, by its policy rules too, or nothing. Sends no packet.
 std::optional<Route> find_route(const Address& destination, const std::optional<Address>& source);
-
-/// What ARP or neighbour discovery knows of `address`, or nothing if the kernel never asked. With time to
-/// `wait`, an empty datagram to the discard port makes it ask.
-std::optional<Neighbour> find_neighbour(const std::string& netdev, const Address& address, Duration wait);
 
 }  // namespace cm

@@ -103,6 +103,8 @@ Answer<Record> parse(std::span<const std::uint8_t> reply, std::uint16_t attribut
   if (status == UMAD_SA_STATUS_INVALID_GID << 8 && attribute == UMAD_SA_ATTR_PATH_REC) {
     return {.state = AnswerState::Complete, .unknown_gid = true};
   }
+  // The kernel's answer to a class that no program has registered for. Every SA knows these attributes.
+  if (status == UMAD_STATUS_ATTR_NOT_SUPPORTED) return {AnswerState::Silent, manager_is_absent};
   if (status != 0) return {AnswerState::Refused, describe_status(status)};
 
   std::span<const std::uint8_t> data = reply.subspan(header_size);
@@ -154,6 +156,7 @@ std::optional<PathRecord> path_of(const ibv_path_record& wire) {
 std::optional<NodeRecord> node_of(const WireNodeRecord& wire) {
   if (wire.lid == 0) return std::nullopt;
   return NodeRecord{be16toh(wire.lid),
+                    be64toh(std::bit_cast<__be64>(wire.port_guid)),
                     {wire.description, strnlen(wire.description, sizeof wire.description)}};
 }
 

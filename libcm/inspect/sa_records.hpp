@@ -13,9 +13,12 @@ enum class AnswerState {
   CutShort,   ///< There may be more records than these.
   Refused,    ///< The reply carries an error status.
   Malformed,  ///< The reply is not one to this query.
-  Silent,     ///< No reply by the deadline.
+  Silent,     ///< No reply by the deadline, or only one that says that there is no SA.
   NotSent,    ///< This host could not ask.
 };
+
+/// The one `problem` of a silent manager that a bad link cannot cause.
+inline constexpr char manager_is_absent[] = "its host answers that no manager runs there";
 
 template <class Record>
 struct Answer {
@@ -49,6 +52,7 @@ struct PathRecord {
 
 struct NodeRecord {
   std::uint16_t lid = 0;
+  std::uint64_t port_guid = 0;
   std::string description;
 };
 

@@ -28,7 +28,7 @@ class Inquiry {
         management_(evidence.port, question.timeout) {}
 
   void run() {
-    if (evidence_.port.state != PortState::Down) evidence_.link = management_.link();
+    if (evidence_.port.state != PortState::Down && !evidence_.link) evidence_.link = management_.link();
     if (evidence_.port.state != PortState::Active) return;
     if (question_.survey) list_groups();
     if (!find_partition(evidence_.port.pkeys, partition_)) return;
@@ -36,7 +36,8 @@ class Inquiry {
     const bool ip_group_missing =
         evidence_.group && evidence_.group->answer.is_none() && !is_mgid(*question_.group);
     const bool implied = !question_.group && question_.partition && (question_.survey || !question_.peer);
-    if (ip_group_missing || implied) evidence_.broadcast = ask_about(broadcast_mgid(partition_));
+    if (ip_group_missing || implied || question_.explains_join)
+      evidence_.broadcast = ask_about(broadcast_mgid(partition_));
     if (question_.peer && may_ask()) ask_about_peer(*question_.peer);
   }
 
@@ -46,6 +47,7 @@ class Inquiry {
   template <class Record>
   Answer<Record> heard(Answer<Record> answer) {
     if (answer.state != AnswerState::NotSent) evidence_.manager_answers = answer.state != AnswerState::Silent;
+    if (answer.state == AnswerState::Silent) evidence_.manager_problem = answer.problem;
     return answer;
   }
 
@@ -83,12 +85,17 @@ class Inquiry {
   }
 
   void ask_about_peer(const SubnetPeer& peer) {
-    evidence_.path = heard(management_.path(peer, question_.partition));
+    evidence_.path = heard(management_.path(peer, partition_));
     if (!evidence_.path->is_none() || evidence_.path->unknown_gid) return;
     evidence_.peer_node = heard(management_.node(peer));
     const NodeRecord* node = evidence_.peer_node->first();
     if (node != nullptr || peer.lid) {
       evidence_.peer_pkeys = management_.pkeys_of(node != nullptr ? node->lid : *peer.lid);
+    }
+    if (node != nullptr || !peer.lid) {
+      evidence_.peer_guid = node != nullptr ? node->port_guid : peer.guid();
+    } else if (evidence_.peer_pkeys->state == AnswerState::Complete) {
+      evidence_.peer_guid = management_.guid_of(*peer.lid);
     }
   }
 
@@ -109,6 +116,8 @@ Pkey partition_of(const SubnetQuestion& question, const SubnetPort& port) {
 
 SubnetEvidence gather_subnet(const SubnetQuestion& question) {
   SubnetEvidence evidence{find_subnet_port(question.device, question.port)};
+  if (const auto& link = evidence.port.link; link && evidence.port.state != PortState::Down)
+    evidence.link = {.state = AnswerState::Complete, .records = {*link}};
   try {
     Inquiry(question, evidence).run();
   } catch (const Failure& failure) {

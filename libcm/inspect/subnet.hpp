@@ -18,7 +18,8 @@ struct SubnetQuestion {
   std::uint32_t message_size = 0;
   /// Lists the groups, and checks the partition's broadcast group even beside a peer.
   bool survey = false;
-  Duration timeout = 5s;  ///< For each query.
+  bool explains_join = false;  ///< Asks for the broadcast group too, from which a join takes its settings.
+  Duration timeout = 5s;       ///< For each query.
 };
 
 struct GroupEvidence {
@@ -31,14 +32,16 @@ struct SubnetEvidence {
   SubnetPort port;
   std::optional<Finding> cannot_ask;  ///< Why the umad device did not open.
   std::optional<bool> manager_answers;
+  std::string manager_problem;  ///< A clause, if it does not.
   std::optional<Answer<LinkRecord>> link;
   std::optional<Answer<GroupRecord>> groups;
   std::optional<GroupEvidence> group;
   /// The partition's, if no group is named or an IP group is missing: a new one takes after it.
   std::optional<GroupEvidence> broadcast;
   std::optional<Answer<PathRecord>> path;
-  std::optional<Answer<NodeRecord>> peer_node;  ///< This and the next only when there is no path.
+  std::optional<Answer<NodeRecord>> peer_node;  ///< This and the next two only when there is no path.
   std::optional<Answer<Pkey>> peer_pkeys;
+  std::optional<std::uint64_t> peer_guid;
 };
 
 /// The partition that the question is about: the one named, the one in its MGID, or that of slot 0.

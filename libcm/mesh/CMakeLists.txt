@@ -8,7 +8,12 @@ target_sources(cm_internal PRIVATE
   member/delivery.cpp
   member/local_port.cpp
   member/member.cpp
+  member/member_part.cpp
   member/pair_record.cpp
+  member/partition_member.cpp
+  member/partition_ports.cpp
+  member/partition_qp.cpp
+  member/path_book.cpp
   member/peers.cpp
   member/port_prober.cpp
   member/rails.cpp
@@ -19,8 +24,12 @@ target_sources(cm_internal PRIVATE
   plan/checks.cpp
   plan/joins.cpp
   plan/layout.cpp
+  plan/partition_check.cpp
+  plan/partition_pairs.cpp
+  plan/partition_result.cpp
   plan/plan.cpp
   plan/result.cpp
   plan/roll.cpp
   plan/schedule.cpp
+  plan/wave.cpp
 )

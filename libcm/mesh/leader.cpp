@@ -2,9 +2,9 @@
 
 #include "core/exhaustion.hpp"
 #include "mesh/control/meeting.hpp"
-#include "mesh/member/member.hpp"
+#include "mesh/member/member_part.hpp"
+#include "mesh/plan/partition_check.hpp"
 #include "mesh/plan/plan.hpp"
-#include "mesh/plan/result.hpp"
 
 namespace cm {
 namespace {
@@ -18,39 +18,41 @@ std::vector<bool> present_in(const Attendance& attendance, std::uint32_t self) {
   return present;
 }
 
+std::unique_ptr<LeaderPlan> make_plan(const MeshOptions& options, std::uint32_t self,
+                                      std::vector<bool> present) {
+  if (options.partitions) return std::make_unique<PartitionCheck>(options, self, std::move(present));
+  return std::make_unique<MeshPlan>(options, self, std::move(present));
+}
+
 class Leader {
  public:
   Leader(EventLoop& loop, const MeshOptions& options, Directory& directory, Attendance attendance)
       : loop_(loop),
-        options_(options),
         self_(directory.self()),
-        plan_(options, self_, present_in(attendance, self_)),
+        plan_(make_plan(options, self_, present_in(attendance, self_))),
         members_(std::move(attendance.members)),
         absences_(std::move(attendance.findings)),
-        own_part_(loop, options, directory, attendance.token, [] { return false; }) {
+        own_part_(make_member_part(loop, options, directory, attendance.token, [] { return false; })) {
     beat();
   }
 
   RunResult run(const MeshProgress& progress) {
     std::optional<Finding> stop;
     try {
-      while (const std::optional<MeshPlan::Round> round = plan_.next(Clock::now())) {
+      while (const std::optional<Round> round = plan_->next(Clock::now())) {
         if (!round->progress.empty()) progress(round->progress);
         put(*round);
       }
     } catch (const std::exception& thrown) {
       stop = finding_of(thrown);
     }
-    Survey survey = plan_.survey();
-    survey.began = own_part_.began();
-    survey.host_findings.insert(survey.host_findings.begin(), absences_.begin(), absences_.end());
-    RunResult run = result_of(survey, plan_.planned(), plan_.steps(), options_, stop);
+    RunResult run = plan_->result({absences_, stop, own_part_->began()});
     conclude(run.verdict);
     return run;
   }
 
  private:
-  void put(const MeshPlan::Round& round) {
+  void put(const Round& round) {
     const auto is_asked = [&](std::uint32_t host) { return !round.asks || round.asks(host); };
     const Connection::Frame frame =
         round.same_for_all ? Connection::frame_of(round.request_for(self_)) : nullptr;
@@ -59,14 +61,14 @@ class Leader {
         members_[host]->send(frame ? frame : Connection::frame_of(round.request_for(host)));
     }
     std::optional<control::Message> own;
-    if (is_asked(self_)) own = own_part_.answer(round.request_for(self_));
+    if (is_asked(self_)) own = own_part_->answer(round.request_for(self_));
     deadline_ = Clock::now() + round.limit;
     for (std::uint32_t host = 0; host < members_.size(); ++host) {
       if (members_[host] && is_asked(host)) take_answer(host);
     }
     if (loop_.interrupted()) fail(was_interrupted());
-    if (own) plan_.take(self_, std::move(*own));
-    if ((is_asked(self_) && !own) || !plan_.is_there(self_))
+    if (own) plan_->take(self_, std::move(*own));
+    if ((is_asked(self_) && !own) || !plan_->is_there(self_))
       fail(error(cause::system_error, "The leader refused its own request.",
                  "Report this as a fault in cmkit."));
   }
@@ -76,11 +78,11 @@ class Leader {
     loop_.run_until([&] { return member.has_news() || last_beat_ >= deadline_; });
     if (loop_.interrupted()) return;
     if (std::optional<control::Message> answer = member.take()) {
-      plan_.take(host, std::move(*answer));
+      plan_->take(host, std::move(*answer));
     } else {
-      plan_.lose(host, member.is_broken() ? member.problem() : "did not finish a round in time");
+      plan_->lose(host, member.is_broken() ? member.problem() : "did not finish a round in time");
     }
-    if (!plan_.is_there(host)) members_[host].reset();
+    if (!plan_->is_there(host)) members_[host].reset();
   }
 
   // A beat that comes late shows that this process stood still, which must not count against the members.
@@ -88,7 +90,7 @@ class Leader {
     const TimePoint now = Clock::now();
     if (const Duration gap = now - std::exchange(last_beat_, now); gap > 3 * pulse_time) {
       deadline_ += gap;
-      plan_.note_own_pause(gap);
+      plan_->note_own_pause(gap);
     }
     pulse_.start(now + pulse_time, [this] { beat(); });
   }
@@ -106,12 +108,11 @@ class Leader {
   }
 
   EventLoop& loop_;
-  const MeshOptions& options_;
   const std::uint32_t self_;
-  MeshPlan plan_;
+  const std::unique_ptr<LeaderPlan> plan_;
   std::vector<std::unique_ptr<Connection>> members_;
   const Findings absences_;
-  Member own_part_;
+  const std::unique_ptr<MemberPart> own_part_;
   Timer pulse_{loop_};
   TimePoint last_beat_ = Clock::now();
   TimePoint deadline_;

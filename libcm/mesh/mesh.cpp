@@ -2,17 +2,20 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/exhaustion.hpp"
 #include "mesh/control/meeting.hpp"
 #include "mesh/leader.hpp"
-#include "mesh/member/member.hpp"
+#include "mesh/member/member_part.hpp"
+#include "provider/providers.hpp"
 #include "run/explain.hpp"
 
 namespace cm {
 namespace {
 
 // Returns the leader's verdict.
-Verdict follow(EventLoop& loop, const Directory& directory, Connection& leader, Member& member) {
+Verdict follow(EventLoop& loop, const Directory& directory, Connection& leader, MemberPart& member) {
   while (loop.run_until([&] { return leader.has_news(); }) && !loop.interrupted()) {
     const std::optional<control::Message> request = leader.take();
     if (const auto* conclusion = request ? std::get_if<control::Conclusion>(&*request) : nullptr)
@@ -47,7 +50,27 @@ Findings explained(const Finding& failure, const MeshOptions& options, Directory
   return findings;
 }
 
+// Two limited members cannot even meet, if their control runs over that partition.
+void explain_absences(Findings& findings, Directory& directory) {
+  if (std::ranges::count(findings, cause::host_missing, &Finding::cause) == 0) return;
+  const std::vector<Address> own = directory.control_addresses(directory.self());
+  const std::optional<LimitedMember> limited =
+      own.empty() ? std::nullopt : find_limited_membership(own.front());
+  for (Finding& finding : findings) {
+    if (limited && finding.cause == cause::host_missing) note_limited_membership(finding, *limited);
+  }
+}
+
 }  // namespace
+
+bool is_member(const MeshOptions& options) {
+  try {
+    const Directory directory(options);
+    return directory.self() != directory.leader();
+  } catch (const Failure&) {
+    return false;
+  }
+}
 
 MeshOutcome run_mesh(EventLoop& loop, const MeshOptions& options, const MeshProgress& progress) {
   check_mesh_options(options);
@@ -60,11 +83,12 @@ MeshOutcome run_mesh(EventLoop& loop, const MeshOptions& options, const MeshProg
     outcome.run.role = "leader";
   } else {
     Admission admission;
-    std::optional<Member> member;
+    std::unique_ptr<MemberPart> member;
     try {
       outcome.part = MeshOutcome::Part::Member;
       admission = call_leader(loop, options, directory);
-      member.emplace(loop, options, directory, admission.token, [&] { return admission.leader->has_news(); });
+      member = make_member_part(loop, options, directory, admission.token,
+                                [&] { return admission.leader->has_news(); });
       outcome.run.verdict = follow(loop, directory, *admission.leader, *member);
     } catch (const std::exception& thrown) {
       outcome.part = MeshOutcome::Part::Alone;
@@ -73,6 +97,7 @@ MeshOutcome run_mesh(EventLoop& loop, const MeshOptions& options, const MeshProg
     }
     outcome.run.role = "member";
   }
+  if (abilities_of(options.provider).rdma) explain_absences(outcome.run.findings, directory);
   outcome.run.tool = "fabcheck";
   outcome.run.provider = options.provider;
   outcome.run.started = started;

@@ -18,6 +18,9 @@ struct MeshOutcome {
   std::string leader;
 };
 
+/// Whether this host is listed, and another leads.
+bool is_member(const MeshOptions& options);
+
 /// Throws `Failure` only before it has met anyone: for a list that lacks this host, or a port that is in use.
 MeshOutcome run_mesh(EventLoop& loop, const MeshOptions& options, const MeshProgress& progress);
 

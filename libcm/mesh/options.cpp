@@ -43,10 +43,23 @@ void check_mesh_options(const MeshOptions& options) {
               (options.pkey.is_default() && !options.only.contains(Check::Pkey)),
           "The ip provider has no pkeys.", "Leave out the pkey, or use another provider.");
   require(abilities_of(options.provider).rdma || !(options.expected_gbps || options.strict),
- "The ip provider does not check links.", "Leave out --expect-speed and --strict, or use another provider.");
+          "The ip provider does not check links.",
+          "Leave out --expect-speed and --strict, or use another provider.");
   require(options.run_id.size() <= 256 && options.run_id == printable(options.run_id),
           "A run id is printable text of at most 256 bytes.", "Choose a shorter or plainer one.");
   if (abilities_of(options.provider).rdma) check_expected_rdma_mtu(options.expected_mtu);
+  if (options.partitions && !options.partitions->isolated_label.empty()) {
+    const std::string& label = options.partitions->isolated_label;
+    std::set<std::string> values;
+    for (const Host& host : options.hosts) {
+      if (const auto found = host.labels.find(label); found != host.labels.end())
+        values.insert(found->second);
+    }
+    require(values.size() > 1,
+            fmt::format("--isolate {0}: {1} {0}= label, so there is nothing to keep apart.", label,
+                        values.empty() ? "no host has a" : "no two hosts differ in the"),
+            fmt::format("Give the hosts such labels in a host file, as in `node1 {}=blue`.", label));
+  }
   if (!options.leader.empty()) position_of(options.hosts, options.leader, "--leader");
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/host_list.hpp"
+#include "core/partition_plan.hpp"
 #include "core/result.hpp"
 #include "core/time.hpp"
 
@@ -20,6 +21,12 @@ struct Pairing {
 
 inline constexpr std::uint32_t most_endpoints = 16384;
 inline constexpr std::uint32_t most_flows = 256;
+
+struct PartitionOptions {
+  std::optional<PartitionPlan> plan;  ///< Only the leader's counts.
+  std::string isolated_label;         ///< Empty if none is.
+  std::uint32_t peers = 4;            ///< That each port picks in a large partition.
+};
 
 struct MeshOptions {
   std::vector<Host> hosts;
@@ -40,6 +47,7 @@ struct MeshOptions {
   Pairing pairing;
   std::optional<Duration> duration;
   double max_loss = 0;
+  std::optional<PartitionOptions> partitions;  ///< If set, these are checked and nothing else is.
 
   /// For all hosts to arrive; zero is no limit. Unset: 60 s for the first, then 15 s after the latest.
   std::optional<Duration> wait;

@@ -13,7 +13,8 @@ std::string PathFacts::local_name() const {
 }
 
 std::string PathFacts::peer_name() const {
-  return peer_address ? peer_address->text() : remote.host_text();
+  if (peer_address) return peer_address->text();
+  return remote.gid.is_zero() && remote.lid == 0 ? unnamed_peer : remote.host_text();
 }
 
 Hello make_hello(const NodeConfig& config, const PathFacts& facts) {

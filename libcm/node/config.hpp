@@ -82,6 +82,9 @@ struct QueueOptions {
 };
 
 struct PathFacts {
+  /// A UD request that came by GID does not say who sent it.
+  static constexpr char unnamed_peer[] = "the client";
+
   std::shared_ptr<const Port> port;
   std::optional<Address> source;
   std::optional<GidEntry> gid;

@@ -73,7 +73,9 @@ void PathFinder::Query::on_event(const CmEvent& event) {
     check_call(rdma_resolve_route(id_->get(), timeout_ms()), "rdma_resolve_route");
   } else if (event.type == RDMA_CM_EVENT_ROUTE_RESOLVED && route.num_paths > 0 &&
              mtu_bytes(route.path_rec->mtu) != 0) {
-    finish({PathAnswer::State::Found, {mtu_bytes(route.path_rec->mtu), route.path_rec->sl}});
+    finish({.state = PathAnswer::State::Found,
+            .path = {mtu_bytes(route.path_rec->mtu), route.path_rec->sl},
+            .rate_code = route.path_rec->rate});
   } else if (event.status == -ETIMEDOUT) {
     give_up();
   } else if (event.type == RDMA_CM_EVENT_ROUTE_ERROR) {

@@ -24,8 +24,9 @@ struct PathAnswer {
     NotAsked,  ///< This host could not ask.
   };
   State state = State::NotAsked;
-  SubnetPath path;      ///< If it was found.
-  std::string problem;  ///< If not, a clause that says why.
+  SubnetPath path;             ///< If it was found.
+  std::string problem;         ///< If not, a clause that says why.
+  std::uint8_t rate_code = 0;  ///< Of the path's slowest link, as in `enum ibv_rate`.
 
   bool was_found() const { return state == State::Found; }
 };

@@ -19,7 +19,7 @@ constexpr KnownProvider known_providers[] = {
     {"cma",
      {.rdma = true, .connection_manager = true, .multicast = true, .connections = true},
      make_cma_provider},
-    {"scm", {.rdma = true, .connections = true}, make_scm_provider},
+    {verbs_provider, {.rdma = true, .connections = true}, make_scm_provider},
     {udp_provider, {.multicast = true}, make_ip_provider}};
 
 const KnownProvider& find_provider(std::string_view given) {

@@ -26,6 +26,8 @@ struct ProviderAbilities {
 
 /// The provider that sends over the kernel's UDP sockets.
 inline constexpr char udp_provider[] = "ip";
+/// The one that uses plain verbs, and so needs no IP address.
+inline constexpr char verbs_provider[] = "scm";
 
 // `name` is one that `provider_name` returns.
 ProviderAbilities abilities_of(std::string_view name);

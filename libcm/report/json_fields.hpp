@@ -86,6 +86,20 @@ void each_field(RecordOf<Coverage> auto& coverage, auto& field) {
   field.required("listed", coverage.listed);
 }
 
+void each_field(RecordOf<PairProof> auto& proof, auto& field) {
+  field.required("possible", proof.possible);
+  field.required("probed", proof.probed);
+  field.required("proven", proof.proven);
+}
+
+void each_field(RecordOf<PartitionResult> auto& partition, auto& field) {
+  field.required("pkey", partition.pkey);
+  field.always("full", partition.full);
+  field.always("limited", partition.limited);
+  field("talking", partition.talking);
+  field("apart", partition.apart);
+}
+
 void each_field(RecordOf<Finding> auto& finding, auto& field) {
   field.required("cause", finding.cause);
   field("severity", finding.severity);
@@ -106,6 +120,9 @@ void each_field(RecordOf<RunResult> auto& run, auto& field) {
   field("seconds", run.seconds);
   field.always("endpoints", run.endpoints);
   field("coverage", run.coverage);
+  field("isolated_label", run.isolated_label);
+  field("plan", run.plan);
+  field("partitions", run.partitions);
   field.always("flows", run.flows);
   field.always("findings", run.findings);
 }

@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "report/heat_maps.hpp"
 #include "report/matrix.hpp"
+#include "report/partition_table.hpp"
 #include "report/run_report.hpp"
 #include "report/text.hpp"
 #include "report/unrouted.hpp"
@@ -137,6 +138,8 @@ std::string run_html(const RunResult& run, const Changes* changes) {
   for (const Finding& finding : run.findings) page += finding_card(finding);
   if (changes != nullptr)
     page += element("h2", changes_title(*changes)) + bullets(change_lines(*changes, 20));
+  if (!run.partitions.empty())
+    page += "<h2>Partitions</h2>\n<pre>" + markup_lines(partition_tables(run)) + "</pre>\n";
   page += heat_map_sections(run);
   page += flows_section(run);
   page += endpoints_section(run.endpoints);

@@ -187,6 +187,23 @@ void add_flows(Exposition& page, const std::vector<Flow>& flows, const UnroutedF
   for (const Gauge* gauge : {&loss, &median, &tail, &path_mtu}) page.add(*gauge);
 }
 
+void add_partitions(Exposition& page, const std::vector<PartitionResult>& partitions) {
+  Gauge members("partition_ports", "The listed ports that are in a partition.");
+  Gauge pairs("partition_pairs", "Pairs of a partition that should talk, or be apart.");
+  for (const PartitionResult& partition : partitions) {
+    const std::string pkey = partition.pkey.text();
+    members.set({{"pkey", pkey}, {"membership", "full"}}, partition.full.size());
+    members.set({{"pkey", pkey}, {"membership", "limited"}}, partition.limited.size());
+    for (const auto& [should, proof] :
+         {std::pair("talk", partition.talking), std::pair("be_apart", partition.apart)}) {
+      pairs.set({{"pkey", pkey}, {"should", should}, {"stage", "probed"}}, proof.probed);
+      pairs.set({{"pkey", pkey}, {"should", should}, {"stage", "proven"}}, proof.proven);
+    }
+  }
+  page.add(members);
+  page.add(pairs);
+}
+
 void add_changes(Exposition& page, const Changes& changes) {
   Gauge counts("changes", "Changes since the baseline.", Keep::Sum);
   counts.set({{"what", "new_finding"}}, changes.new_findings.size());
@@ -210,6 +227,7 @@ std::string run_prometheus(const RunResult& run, const Changes* changes) {
   add_endpoints(page, run, unrouted);
   // The worst pairs of a large run would be other pairs each time, and each a new series.
   if (run.flows.size() <= most_series) add_flows(page, run.flows, unrouted);
+  add_partitions(page, run.partitions);
   if (changes != nullptr) add_changes(page, *changes);
   return page.text();
 }

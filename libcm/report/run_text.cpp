@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "report/matrix.hpp"
+#include "report/partition_table.hpp"
 #include "report/run_report.hpp"
 #include "report/text.hpp"
 
@@ -153,6 +154,10 @@ std::vector<std::string> summary_lines(const RunResult& run) {
     return {what, "The leader's report is missing. This is only what its members saw."};
   if (!run.coverage) return what == run.tool ? std::vector<std::string>{} : std::vector{what};
 
+  if (std::vector<std::string> lines = partition_coverage(run); !lines.empty()) {
+    lines.insert(lines.begin(), what);
+    return lines;
+  }
   const auto [planned, tested, listed] = *run.coverage;
   std::string coverage = fmt::format("Tested {} of {}.", tested, count_of(planned, "planned flow"));
   if (listed < tested) coverage += fmt::format(" Only {} are listed, failing ones first.", listed);
@@ -168,6 +173,7 @@ std::string run_text(const RunResult& run, const Changes* changes) {
     text += '\n' + printable(changes_title(*changes)) + '\n';
     for (const std::string& line : change_lines(*changes, 20)) text += "    " + printable(line) + '\n';
   }
+  if (!run.partitions.empty()) return text + '\n' + partition_tables(run);
   if (run.flows.empty()) return text;
   if (run.tool == "fabcheck") return text + MatrixText(Matrix(run, most_unbinned, most_text_bins)).text();
   text += '\n' + flow_table(run.flows);

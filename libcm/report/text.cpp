@@ -136,10 +136,14 @@ std::string flow_table(std::span<const Flow> flows) {
   if (flows.empty()) return "";
   const bool kinds_differ =
       std::any_of(flows.begin(), flows.end(), [&](const Flow& flow) { return flow.kind != flows[0].kind; });
+  const bool pkeys_differ = std::ranges::any_of(flows, [&](const Flow& flow) {
+    return flow.pkey.value_or(Pkey{}).partition() != flows[0].pkey.value_or(Pkey{}).partition();
+  });
   std::size_t left_aligned = 0;
   const auto row_of = [&](const Flow& flow) {
     std::vector<Cell> row = identity_cells(flow);
     row.insert(row.begin(), {"kind", "", std::string(kinds_differ ? name_of(flow.kind) : "")});
+    row.push_back({"pkey", "", pkeys_differ && flow.pkey ? flow.pkey->text() : ""});
     left_aligned = row.size();
     for (Cell& part : measured_cells(flow)) row.push_back(std::move(part));
     return row;

@@ -5,6 +5,7 @@ target_sources(cm_internal PRIVATE
   host_file.cpp
   ignored_options.cpp
   info.cpp
+  manager.cpp
   multicast.cpp
   ping_pong.cpp
   session.cpp

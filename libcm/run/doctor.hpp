@@ -9,4 +9,7 @@ namespace cm {
 /// asks an InfiniBand subnet manager only about a doubt that the host cannot settle.
 HostCheck examine_host(const HostQuestion& question);
 
+/// Set if `own` is on an IPoIB interface whose port is a limited member of its partition. Never throws.
+std::optional<LimitedMember> find_limited_membership(const Address& own);
+
 }  // namespace cm

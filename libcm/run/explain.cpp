@@ -1,6 +1,7 @@
 #include "run/explain.hpp"
 
 #include "provider/providers.hpp"
+#include "run/manager.hpp"
 
 namespace cm {
 namespace {
@@ -21,12 +22,15 @@ Findings explain_setup_failure(const Finding& failure, const HostQuestion& quest
   // The failed attempt has already made the kernel look for the peer.
   HostQuestion quiet = question;
   quiet.neighbour_wait = Duration::zero();
-  Findings findings = examine_host(quiet).findings;
+  HostCheck check = examine_host(quiet);
+  Findings& findings = check.findings;
   // Without the connection manager the peer is reached over TCP, for which any interface will do.
   if (!question.needs_cm) {
     std::erase_if(findings, [](const Finding& found) { return found.cause == cause::no_rdma_on_interface; });
   }
-  return explain_with(failure, findings);
+  Findings explained = explain_with(failure, findings);
+  if (check.limited) note_limited_membership(explained.front(), *check.limited);
+  return explained;
 }
 
 Findings explain_failure(const Finding& failure, const std::string& provider, const NodeConfig& config,
@@ -34,7 +38,16 @@ Findings explain_failure(const Finding& failure, const std::string& provider, co
   if (failure.cause != cause::join_refused || !facts.port) {
     return explain_setup_failure(failure, question_for(provider, config));
   }
-  return explain_with(failure, explain_refusal(join_of(config, facts)));
+  if (const std::optional<Finding> gone = find_manager_gone(*facts.port))
+    return explain_with(failure, {*gone});
+  SubnetTarget join = join_of(config, facts);
+  if (const auto* group = evidence_of<std::string>(failure, "group")) {
+    if (const auto refused = std::ranges::find(config.groups, *group, &Address::text);
+        refused != config.groups.end())
+      join.group = *refused;
+  }
+  if (const auto* joined = evidence_of<std::int64_t>(failure, "groups_joined")) join.groups_joined = *joined;
+  return explain_with(failure, explain_refusal(join));
 }
 
 HostQuestion question_for(const std::string& provider, const NodeConfig& config) {

@@ -31,7 +31,8 @@ Findings options_without_effect(const std::string& provider, const NodeConfig& c
   const char* const no_header = "packets on this InfiniBand path have no global route header to carry it";
   ignore_if(local_route && config.path.hop_limit, "--hop-limit", no_header);
   // The connection manager also gives it to the subnet manager, which may choose a service level by it.
-  ignore_if(local_route && config.path.tos > 0 && !managed, "--tos", no_header);
+  const bool chose_level = managed && facts.subnet_path && facts.subnet_path->sl != 0;
+  ignore_if(local_route && config.path.tos > 0 && !chose_level, "--tos", no_header);
   return findings;
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "diagnosis/node_faults.hpp"
+
 namespace cm {
 namespace {
 
@@ -17,6 +19,26 @@ bool names_group(const SubnetTarget& target) {
 
 Duration timeout_of(const SubnetTarget& target) {
   return target.timeout > Duration::zero() ? target.timeout : SubnetTarget{}.timeout;
+}
+
+// A join creates its group, so that the group is missing does not say why one was refused.
+void explain_join(const SubnetTarget& target, const std::optional<SubnetEvidence>& evidence,
+                  Findings& findings) {
+  RefusedJoin join{*target.group, target.pkey, target.ipoib_port_space, target.groups_joined};
+  if (evidence && evidence->group && evidence->group->answer.state == AnswerState::Complete) {
+    join.was_asked = true;
+    if (const GroupRecord* group = evidence->group->answer.first()) join.existing = *group;
+    std::erase_if(findings, [&](const Finding& finding) {
+      const auto* mgid = evidence_of<std::string>(finding, "mgid");
+      return finding.cause == cause::group_missing && mgid != nullptr &&
+             *mgid == evidence->group->mgid.text();
+    });
+  }
+  if (evidence && evidence->broadcast && evidence->broadcast->answer.first() != nullptr)
+    join.broadcast = *evidence->broadcast->answer.first();
+  if (first_error(findings) != nullptr) return;
+  if (std::optional<Finding> reason = diagnose_join(join))
+    findings.insert(findings.begin(), std::move(*reason));
 }
 
 }  // namespace
@@ -37,6 +59,7 @@ Findings explain_refusal(const SubnetTarget& target) {
                           .partition = target.pkey,
                           .ipoib_port_space = target.ipoib_port_space,
                           .message_size = target.message_size,
+                          .explains_join = target.group.has_value(),
                           .timeout = timeout_of(target)};
   if (names_group(target)) question.group = target.group;
   if (target.peer) question.peer = SubnetPeer{.gid = *target.peer};
@@ -55,6 +78,7 @@ Findings explain_refusal(const SubnetTarget& target) {
       unasked->severity = Severity::Warning;
     }
   }
+  if (target.group) explain_join(target, check.evidence, findings);
   if (unasked) findings.push_back(std::move(*unasked));
   return findings;
 }

@@ -22,7 +22,8 @@ struct SubnetTarget {
   bool ipoib_port_space = false;
   std::optional<Gid> peer;
   std::uint32_t message_size = 0;
-  Duration timeout = 2s;  ///< For each query.
+  std::uint64_t groups_joined = 0;  ///< By the same QP, just before.
+  Duration timeout = 2s;            ///< For each query.
 };
 
 /// Why the subnet administrator refused it; empty if nothing shows why. What could not be asked is one

@@ -67,7 +67,10 @@ Totals Exchange::totals() const {
   return (sender_ ? sender_->totals() : Totals{}) + (receiver_ ? receiver_->totals() : Totals{});
 }
 
-void Exchange::report(const Names& names, Outcome& outcome) const {
+void Exchange::report(const Names& given, Outcome& outcome) const {
+  Names names = given;
+  if (names.peer == PathFacts::unnamed_peer && receiver_ && receiver_->first_sender())
+    names.peer = receiver_->first_sender()->host_text();
   if (side_ == Side::Client) sender_->report(names, outcome);
   if (receiver_) receiver_->report(names, outcome);
   if (side_ == Side::Server && sender_) sender_->report(names, outcome);

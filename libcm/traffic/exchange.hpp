@@ -18,7 +18,7 @@ class Exchange final : public Task {
   Need take_turn(Channel& channel, TimePoint now) override;
   void resume(TimePoint now) override;
   Totals totals() const override;
-  void report(const Names& names, Outcome& outcome) const override;
+  void report(const Names& given, Outcome& outcome) const override;
 
  private:
   Need client_turn(Channel& channel, TimePoint now);

@@ -101,3 +101,13 @@ bench_scale() {
   show 'diagnosis and reports, 4,096 endpoints, seconds' diagnosis
   show 'the same, peak resident MiB' diagnosis_memory
 }
+
+# The time and the memory are the leader's and all the stand-in members' together.
+bench_partitions() {
+  local size
+  for size in '128 100' '256 100' '512 100' '1024 100' '1024 25'; do
+    # shellcheck disable=SC2086
+    run simulated 0 /usr/bin/time -f '%U s of CPU, %M KiB' "$programs/bench_partitions" $size
+    echo "${size/ / ports, } partitions: $(<simulated.out), $(<simulated.err)"
+  done
+}

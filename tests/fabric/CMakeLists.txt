@@ -1,7 +1,9 @@
 add_executable(fabric_tests
+  ../support/fabric/partition_simulation.cpp
   ../support/fabric/simulation.cpp
   ../support/fabric/topology.cpp
   large_test.cpp
+  partitions_test.cpp
   property_test.cpp
   verdict_test.cpp
 )

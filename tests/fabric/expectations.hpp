@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <cstdlib>
+
 #include "core/failure.hpp"
 #include "support/fabric/simulation.hpp"
 
@@ -12,6 +14,12 @@ namespace cm::simulated {
 using Names = std::vector<std::string>;
 using enum Fault::Place;
 using enum Fault::Direction;
+
+/// How many fabrics a property is tried on.
+inline std::uint32_t seeds() {
+  const char* wanted = std::getenv("CMKIT_SEEDS");
+  return wanted != nullptr ? static_cast<std::uint32_t>(std::stoul(wanted)) : 40;
+}
 
 inline std::string name_of_host(std::uint32_t host) {
   return fmt::format("h{}", host);

@@ -1,6 +1,4 @@
-// Seeded fabrics of many shapes, each with a fault that the seed chooses. CMKIT_SEEDS sets how many.
-#include <cstdlib>
-
+// Seeded fabrics of many shapes, each with a fault that the seed chooses.
 #include "fabric/expectations.hpp"
 
 namespace cm::simulated {
@@ -43,8 +41,7 @@ struct Draw {
 };
 
 void for_each_seed(const std::function<void(Draw&)>& check) {
-  const char* wanted = std::getenv("CMKIT_SEEDS");
-  for (std::uint32_t seed = 1; seed <= (wanted != nullptr ? std::stoul(wanted) : 40); ++seed) {
+  for (std::uint32_t seed = 1; seed <= seeds(); ++seed) {
     Draw draw(seed);
     SCOPED_TRACE(fmt::format("seed {}: {} leaves of {}, {} spines, {} members, {} rails{}", seed,
                              draw.shape.leaves, draw.shape.hosts_a_leaf, draw.shape.spines,

@@ -220,6 +220,17 @@ test_no_output_goes_over_an_input_or_another_output() {
   expect_err nowhere 'Cannot write "absent/run.json"'
 }
 
+# These hosts have no InfiniBand, so they can only say so. The plan is on the launching host alone.
+test_partitions_takes_its_plan_along() {
+  use srun
+  echo "Default=0x7fff : ALL=full; # it's \$HOME" >plan.conf
+  run partitions 3 "${bringup[0]}" partitions "${bringup[@]:1}" --hosts 'node[01-04]' --plan plan.conf --json
+  expect_error partitions unsupported 'no partitions'
+  echo 'Default=0x7fff : ALL=full' >plan.conf
+  run half_read 2 "${bringup[@]}" partitions --hosts 'node[01-04]' --plan plan.conf
+  expect_err half_read 'plan.conf.*line 1|[Ll]ine 1.*plan.conf'
+}
+
 test_wrong_usage_launches_nothing() {
   local bringup=("$checkout/scripts/bringup" --fabcheck "$CMKIT_BIN/fabcheck") name
   for name in 'a;id' -oProxyCommand @group 'node[2-1]'; do

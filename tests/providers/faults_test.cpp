@@ -14,7 +14,8 @@ TEST(Refusals, EachStepsErrorHasItsCause) {
       {multicast, CmStep::Join, -ETIMEDOUT, "no_subnet_manager"},
       {multicast, CmStep::ResolveAddress, -ENODEV, "no_rdma_on_interface"},
       {ud_cma, CmStep::ResolveAddress, -ETIMEDOUT, "peer_unreachable"},
-      {ud_cma, CmStep::ResolveRoute, -EINVAL, "no_route"},
+      // A running manager never refuses a port the path to itself.
+      {ud_cma, CmStep::ResolveRoute, -EINVAL, "no_subnet_manager"},
       {rc_cma, CmStep::ResolveRoute, -ETIMEDOUT, "no_subnet_manager"},
       {ud_cma, CmStep::Connect, 1, "no_listener"},
       {ud_cma, CmStep::Connect, 2, "peer_rejected"},
@@ -30,7 +31,7 @@ TEST(Refusals, EachStepsErrorHasItsCause) {
 TEST(Refusals, SilentStepsTimeOut) {
   const std::tuple<Mode, CmStep, const char*> cases[] = {{multicast, CmStep::Join, "no_subnet_manager"},
                                                          {ud_cma, CmStep::ResolveAddress, "peer_unreachable"},
-                                                         {rc_cma, CmStep::ResolveRoute, "peer_unreachable"},
+                                                         {rc_cma, CmStep::ResolveRoute, "no_subnet_manager"},
                                                          {ud_cma, CmStep::Connect, "peer_unreachable"}};
   for (const auto& [mode, step, name] : cases) {
     Bench bench(subnet(), mode);

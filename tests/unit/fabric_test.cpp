@@ -4,6 +4,7 @@
 #include <random>
 
 #include "../support/made_up_survey.hpp"
+#include "diagnosis/subnet.hpp"
 
 namespace cm {
 namespace {
@@ -126,6 +127,35 @@ TEST(Diagnosis, LightLossIsPlacedThoughManyPairsEscapeIt) {
   }
 }
 
+TEST(Diagnosis, LinksAreComparedWithinARail) {
+  MadeUpFabric fabric(4, 1, 2);
+  for (SurveyedEndpoint& surveyed : fabric.survey.endpoints)
+    surveyed.endpoint.link = {.rate_gbps = surveyed.rail == 0 ? 400 : 100, .pcie_gts = 32, .pcie_width = 16};
+  EXPECT_EQ(said_of(fabric), Said{});
+  fabric.survey.endpoints[1].endpoint.link.rate_gbps = 200;
+  fabric.survey.endpoints[7].endpoint.link.pcie_width = 8;
+  EXPECT_EQ(said_of(fabric), (Said{"link_degraded h1", "link_degraded h3"}));
+  EXPECT_EQ(fabric.result().verdict, Verdict::Pass);
+  fabric.survey.expected_gbps = 100;
+  EXPECT_EQ(fabric.result().verdict, Verdict::Pass);
+  fabric.survey.expected_gbps = 101;
+  EXPECT_EQ(fabric.result().verdict, Verdict::Fail);
+}
+
+TEST(Diagnosis, ASilentManagerIsNoHostsFaultUnlessMostHostsHearIt) {
+  MadeUpFabric fabric(5);
+  for (SurveyedEndpoint& surveyed : fabric.survey.endpoints) surveyed.endpoint.transport = "InfiniBand";
+  const auto silence_for = [&](const char* host) {
+    fabric.survey.host_findings.push_back(manager_gone("dev0 port 1", 1, "no reply came"));
+    fabric.survey.host_findings.back().hosts = {host};
+  };
+  silence_for("h1");
+  EXPECT_EQ(said_of(fabric), Said{"peer_unreachable h1"});
+  silence_for("h2");
+  silence_for("h3");
+  EXPECT_EQ(said_of(fabric), Said{"no_subnet_manager"});
+}
+
 TEST(Diagnosis, ScatteredLossIsTheFabrics) {
   std::mt19937 random(1);
   MadeUpFabric fabric(128, 16);
@@ -144,8 +174,8 @@ TEST(Diagnosis, EverySymptomOnAnyPairsFailsOrWarns) {
     });
     const RunResult run = fabric.result();
     EXPECT_FALSE(run.findings.empty()) << seed;
-    EXPECT_EQ(run.verdict == Verdict::Pass,
-              symptom == Duplicated || symptom == Reordered || symptom == Missed)
+    EXPECT_EQ(run.verdict == Verdict::Pass, symptom == Duplicated || symptom == Reordered ||
+                                                symptom == Missed || symptom == Slow || symptom == Pathless)
         << seed;
   }
 }

@@ -206,13 +206,13 @@ TEST_F(Host, InfiniBandAsksTheManagerOnlyInDoubt) {
   route_to("198.18.0.1", "eth0", "198.18.0.2");
   host.neighbour = {true, ip("fe80::7").gid()};
   EXPECT_EQ(causes(), "");
-  EXPECT_FALSE(check.doubt);
+  EXPECT_TRUE(check.doubts.empty());
   question.pkey.index = 1;
   EXPECT_EQ(causes(), "");
-  EXPECT_EQ(check.doubt.value().peer, host.neighbour->gid);
+  EXPECT_EQ(check.doubts.at(0).peer, host.neighbour->gid);
   host.netdevs[1].carrier = false;
   EXPECT_EQ(causes(), "port_down");
-  EXPECT_EQ(check.doubt.value().pkey, Pkey{0xffff});
+  EXPECT_EQ(check.doubts.at(0).pkey, Pkey{0xffff});
 }
 
 TEST_F(Host, PlainVerbsOnInfiniBandMayMeetOverTheManagementNetwork) {

@@ -138,7 +138,7 @@ TEST(ControlProtocol, KeepsItsWireFormatAndAllowsAppendedFields) {
   EXPECT_EQ(std::get<control::Join>(control::decode(R"([1,[1,"run","node1",7]])").value()).digest, 7);
   EXPECT_EQ(std::get<control::Collect>(control::decode(R"([8,[300,0,[],"later"]])").value()).grace_ms, 300);
   for (const char* text :
-       {"", "[]", "[13,[]]", "[8,[-1]]", "[8,[4294967296]]", "[7,[1,4]]", R"([1,[1,2]])"}) {
+       {"", "[]", "[99,[]]", "[8,[-1]]", "[8,[4294967296]]", "[7,[1,4]]", R"([1,[1,2]])"}) {
     EXPECT_FALSE(control::decode(text)) << text;
   }
 }

@@ -54,9 +54,13 @@ TEST(SaReply, EveryPrefixIsCutShort) {
   }
 }
 
+TEST(SaReply, TheKernelsAnswerForAManagerThatHasGoneIsNoAnswer) {
+  EXPECT_EQ(parse_groups(group_table(0, 0x000c)).state, AnswerState::Silent);
+}
+
 TEST(SaReply, OnlyNoRecordsMeansNone) {
   EXPECT_TRUE(parse_groups(group_table(0, 0x0300)).is_none());
-  for (const int status : {0x0001, 0x000c, 0x0100, 0x0200, 0x0400, 0x0500, 0x0700, 0xff00}) {
+  for (const int status : {0x0001, 0x0100, 0x0200, 0x0400, 0x0500, 0x0700, 0xff00}) {
     EXPECT_EQ(parse_groups(group_table(0, static_cast<std::uint16_t>(status))).state, AnswerState::Refused)
         << status;
   }

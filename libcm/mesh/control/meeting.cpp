@@ -31,6 +31,7 @@ std::uint64_t digest_of(const MeshOptions& options) {
   text +=
       fmt::format("\n{} {} {} {} {}", options.expected_mtu.value_or(0), options.duration.value_or(0s) / 1ms,
                   static_cast<int>(options.pairing.mode), options.pairing.sample, options.max_loss);
+  if (options.partitions) text += " partitions";
   for (const Host& host : options.hosts) text += '\n' + lower_case(host.name);
   return digest_of(text);
 }
@@ -48,6 +49,8 @@ std::vector<control::Term> terms_of(const MeshOptions& options) {
           {"--rails, or rails= in the host file,", std::to_string(digest_of(rails))},
           {"--expect-speed", fmt::format("{:g}", options.expected_gbps.value_or(0))},
           {"--strict", options.strict ? "yes" : ""},
+          {"--isolate", options.partitions ? options.partitions->isolated_label : ""},
+          {"--peers", options.partitions ? std::to_string(options.partitions->peers) : ""},
           {"--partition", pkey.partition ? std::to_string(pkey.partition->partition()) : ""}};
 }
 

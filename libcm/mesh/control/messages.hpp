@@ -9,6 +9,7 @@
 
 #include "core/address.hpp"
 #include "diagnosis/survey.hpp"
+#include "mesh/control/partition_messages.hpp"
 
 namespace cm::control {
 
@@ -76,11 +77,12 @@ struct Contact {
   std::uint32_t prefix_length = 0;
   std::uint32_t multicast_mtu = 0;  ///< The largest datagram that it can send to its group, and take from it.
   bool needs_no_ipoib = false;      ///< It takes RC calls at its control address too.
-  std::uint32_t rate_mbps = 0;  ///< Of its link; 0 if that is not known.
-  bool waits_to_join = false;  ///< For a `JoinGroup`.
+  std::uint32_t rate_mbps = 0;      ///< Of its link; 0 if that is not known.
+  bool waits_to_join = false;       ///< For a `JoinGroup`.
   auto fields() {
     return std::tie(host, carriers, address, gid, lid, qpn, udp_port, rc_port, mtu, udp_mtu, flows,
-                    multicast_flows, level, prefix_length, multicast_mtu, needs_no_ipoib, rate_mbps, waits_to_join);
+                    multicast_flows, level, prefix_length, multicast_mtu, needs_no_ipoib, rate_mbps,
+                    waits_to_join);
   }
 };
 
@@ -98,7 +100,15 @@ struct Opened {
   auto fields() { return std::tie(contacts, endpoints, findings); }
 };
 
-/// These rails now join the multicast group. It is answered with `Opened`, and goes only to a host that waits.
+/// The answer to `ListTables`. A port that can be probed has the carrier `Datagram`.
+struct Tables {
+  Opened opened;
+  std::vector<SubnetPlace> places;
+  auto fields() { return std::tie(opened, places); }
+};
+
+/// These rails now join the multicast group. It is answered with `Opened`, and goes only to a host that
+/// waits.
 struct JoinGroup {
   std::vector<std::uint32_t> rails;
   auto fields() { return std::tie(rails); }
@@ -205,8 +215,10 @@ struct Conclusion {
   auto fields() { return std::tie(verdict); }
 };
 
-using Message = std::variant<Heartbeat, Join, Welcome, Open, Opened, Roster, Done, Pass, Collect, Collected,
-                             Summarize, Summary, Conclusion, JoinGroup>;
+using Message =
+    std::variant<Heartbeat, Join, Welcome, Open, Opened, Roster, Done, Pass, Collect, Collected, Summarize,
+                 Summary, Conclusion, JoinGroup, ListTables, Tables, OpenQps, QpsOpened, ProbeQps, QpsProbed,
+                 CountProbes, QpsCounted, AskManager, ManagerAnswers>;
 
 std::string encode(Message message);
 /// Nothing for text that is not a message. Its numbers fit their types, and mean nothing yet.

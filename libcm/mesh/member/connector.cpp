@@ -17,6 +17,7 @@ Detail detail_of(const Node& node, const PingPong& rally, const std::optional<Fi
   rally.report({}, outcome);
   Detail detail{outcome.flows.front()};
   detail.flow.corrupt = outcome.flows.back().corrupt;
+  if (const auto marking = node.facts().marking) detail.flow.sl = marking->sl;
   if (detail.flow.received == round_trips) return detail;
   const Findings problems = node.findings();
   const Finding problem = thrown              ? *thrown

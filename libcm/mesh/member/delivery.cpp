@@ -69,9 +69,16 @@ class Delivery final : public TrialTask {
   void summarize(ReportWriter& report) const override {
     using Side = ReportWriter::Side;
     records_.summarize(report);
-    for (const auto& entry : round_trips_)
-      report.add(Side::Outgoing, entry.first, {},
-                 [&] { return Detail{{.rtt_us = entry.second.round_trips()}}; });
+    reached_.for_each([&](std::uint32_t peer) {
+      Detail detail;
+      const std::vector<Symptom> symptoms = prober_.describe_path(peer, pass_.trial.tos, detail.flow);
+      const auto trips = round_trips_.find(peer);
+      if (trips == round_trips_.end() && !detail.flow.sl) return;
+      report.add(Side::Outgoing, peer, symptoms, [&] {
+        if (trips != round_trips_.end()) detail.flow.rtt_us = trips->second.round_trips();
+        return detail;
+      });
+    });
     ignored_.for_each([&](std::uint32_t peer) { report.add(Side::Incoming, peer, {Symptom::Skipped}); });
     unsent_.for_each([&](std::uint32_t peer) {
       if (!reached_.has(peer))

@@ -35,7 +35,9 @@ LinkSpeed link_at(const Site& site) {
   try {
     const HostEvidence evidence = gather_host(question);
     const Subject subject = subject_of(question, evidence);
-    const bool is_certain = subject.ports.size() == 1 && (!site.device.empty() || (subject.local != nullptr && evidence.port_of(*subject.local) != nullptr));
+    const bool is_certain =
+        subject.ports.size() == 1 &&
+        (!site.device.empty() || (subject.local != nullptr && evidence.port_of(*subject.local) != nullptr));
     return is_certain ? subject.ports.front()->link : LinkSpeed{};
   } catch (const Failure&) {
     return {};
@@ -122,7 +124,7 @@ void LocalPort::join_group() {
     config->port = options_.port;
   }
   try {
-  open(Carrier::Multicast, options_.provider, inbox, outlet, std::min(flows, most_multicast_flows));
+    open(Carrier::Multicast, options_.provider, inbox, outlet, std::min(flows, most_multicast_flows));
   } catch (const std::exception& thrown) {
     add_finding(unless_out_of_descriptors(finding_of(thrown)));
     broken_ = true;
@@ -179,11 +181,11 @@ void LocalPort::take_stock_of(Carrier carrier) {
     nodes = {};
   } else if (carrier == Carrier::Datagram && nodes.outlets.size() < options_.flows) {
     const bool on_infiniband = facts_.port->transport == Transport::InfiniBand;
-    add_finding(warning(
-        wanted < options_.flows ? cause::memlock_limit : cause::resource_limit,
-        fmt::format("There is room for only {} of {} QPs{}.", nodes.outlets.size(), options_.flows,
-                    on_infiniband ? "" : ", so a bad member of an ECMP group may be missed"),
-        "Raise the limits on locked memory and open files."));
+    add_finding(
+        warning(wanted < options_.flows ? cause::memlock_limit : cause::resource_limit,
+                fmt::format("There is room for only {} of {} QPs{}.", nodes.outlets.size(), options_.flows,
+                            on_infiniband ? "" : ", so a bad member of an ECMP group may be missed"),
+                "Raise the limits on locked memory and open files."));
   }
 }
 

@@ -26,7 +26,8 @@ Member::Member(EventLoop& loop, const MeshOptions& options, Directory& directory
 
 std::optional<control::Message> Member::answer(const control::Message& request) {
   using namespace control;
-  if (const auto* terms = std::get_if<Open>(&request); terms != nullptr && !opened_) return opened_.emplace(open(*terms));
+  if (const auto* terms = std::get_if<Open>(&request); terms != nullptr && !opened_)
+    return opened_.emplace(open(*terms));
   if (const auto* order = std::get_if<JoinGroup>(&request); order != nullptr && opened_ && !peers_) {
     join_group(order->rails);
     return opened_.emplace(describe_ports());
@@ -112,9 +113,12 @@ bool Member::take_roster(const control::Roster& roster) {
   for (std::size_t at = 0; at < rails_.size(); ++at) {
     Rail& rail = rails_[at];
     rail.position = positions[at];
+    if (over_infiniband && rail.port->is_sound())
+      rail.paths.emplace(loop_, *rail.port, *peers_, options_.timeout);
     for (const Carrier carrier : {Carrier::Udp, Carrier::Datagram, Carrier::Multicast}) {
+      const PathBook* paths = carrier == Carrier::Datagram && rail.paths ? &*rail.paths : nullptr;
       if (rail.port->inbox(carrier) != nullptr)
-        rail.probers.try_emplace(carrier, loop_, *rail.port, carrier, *peers_, rail.position, token_);
+        rail.probers.try_emplace(carrier, loop_, *rail.port, carrier, *peers_, paths, rail.position, token_);
     }
     if (rail.connector) rail.connector->take_calls_from(*peers_);
   }
@@ -128,14 +132,17 @@ std::optional<control::Message> Member::run_pass(const control::Pass& pass) {
                        (pass.trial.tos == 0 || options_.classes.contains(pass.trial.tos));
   if (!allowed) return std::nullopt;
   unsummarized_.insert(pass.trial);
-  pass_began_ = to_seconds(Clock::now() - began_);
-  for (std::size_t at = 0; at < rails_.size(); ++at) {
-    Rail& rail = rails_[at];
+  for (Rail& rail : rails_) {
     // The next pass may be on another carrier, and its first probes may come before its request.
     for (auto& [carrier, prober] : rail.probers) {
       prober->begin_pass(pass.number, 0, {});
       if (!pass.soak) prober->pulse_to({}, Clock::now());
     }
+  }
+  if (pass.trial.carrier == Carrier::Datagram) find_paths(pass);
+  pass_began_ = to_seconds(Clock::now() - began_);
+  for (std::size_t at = 0; at < rails_.size(); ++at) {
+    Rail& rail = rails_[at];
     rail.current = carriers_of(rail).has(pass.trial.carrier) ? &task_for(rail, pass.trial) : nullptr;
     if (rail.current == nullptr) continue;
     std::vector<std::uint32_t> to = IndexSet::from_ranges(pass.shares[at].to, peers_->size()).list();
@@ -162,6 +169,20 @@ std::optional<control::Message> Member::run_pass(const control::Pass& pass) {
       done.shortfalls.push_back({at, peers.ranges(), sent});
   }
   return done;
+}
+
+// To the senders too, for the echoes.
+void Member::find_paths(const control::Pass& pass) {
+  for (std::size_t at = 0; at < rails_.size(); ++at) {
+    if (!rails_[at].paths || !rails_[at].port->is_sound()) continue;
+    IndexSet peers = IndexSet::from_ranges(pass.shares[at].to, peers_->size());
+    peers |= IndexSet::from_ranges(pass.shares[at].from, peers_->size());
+    rails_[at].paths->ask(peers, pass.trial.tos);
+  }
+  loop_.run_until([&] {
+    return abandoned_() ||
+           std::ranges::none_of(rails_, [](const Rail& rail) { return rail.paths && rail.paths->is_busy(); });
+  });
 }
 
 TrialTask& Member::task_for(Rail& rail, const Trial& trial) {

@@ -1,31 +1,29 @@
-// A host's own part in a mesh: it does what the leader asks, within bounds of its own. The leader has one
-// too.
+// A host's own part in `fabcheck mesh`.
 #pragma once
 
 #include "mesh/member/connector.hpp"
+#include "mesh/member/member_part.hpp"
 #include "mesh/member/port_prober.hpp"
 #include "mesh/member/trial_task.hpp"
 
 namespace cm {
 
-class Member {
+class Member final : public MemberPart {
  public:
-  /// `abandoned` says that nobody waits for the answer any more.
   Member(EventLoop& loop, const MeshOptions& options, Directory& directory, std::uint32_t token,
          std::function<bool()> abandoned);
 
-  /// Runs the loop until it has the answer. Nothing for a message that is no request, or is out of turn.
-  std::optional<control::Message> answer(const control::Message& request);
+  std::optional<control::Message> answer(const control::Message& request) override;
+  RunResult own_result() override;
   /// When the roster came.
-  std::chrono::system_clock::time_point began() const { return began_on_wall_; }
-  /// The flows that it has seen itself.
-  RunResult own_result();
+  std::chrono::system_clock::time_point began() const override { return began_on_wall_; }
 
  private:
   // In the order that they depend on each other.
   struct Rail {
     std::optional<LocalPort> port;
     std::optional<Connector> connector;
+    std::optional<PathBook> paths;
     std::map<Carrier, PortProber> probers;
     std::map<Trial, std::unique_ptr<TrialTask>> tasks;
     TrialTask* current = nullptr;
@@ -38,6 +36,7 @@ class Member {
   control::Opened describe_ports();
   bool take_roster(const control::Roster& roster);
   std::optional<control::Message> run_pass(const control::Pass& pass);
+  void find_paths(const control::Pass& pass);
   control::Collected collect(const control::Collect& terms);
   control::Summary summarize(const control::Summarize& terms);
   TrialTask& task_for(Rail& rail, const Trial& trial);

@@ -12,10 +12,11 @@ constexpr Duration longest_step = 100ms;
 }  // namespace
 
 PortProber::PortProber(EventLoop& loop, LocalPort& port, Carrier carrier, PeerBook& peers,
-                       std::uint32_t position, std::uint32_t token)
+                       const PathBook* paths, std::uint32_t position, std::uint32_t token)
     : port_(port),
       carrier_(carrier),
       peers_(peers),
+      paths_(paths),
       prober_(*this, {token, position, carrier == Carrier::Multicast}),
       pump_(loop, *port.inbox(carrier), prober_, Polling::Sleep, false, [this] {
         prober_.stop_sending();
@@ -69,16 +70,23 @@ std::optional<ProbePaths::Path> PortProber::path_to(std::uint32_t peer, std::uin
   if (channel == nullptr) return std::nullopt;
   try {
     if (carrier_ == Carrier::Multicast)
-      return Path{*channel, tos == 0 ? 0 : channel->destination_for(node.facts().groups.front(), tos)};
+      return marked_path(*channel, tos == 0 ? 0 : channel->destination_for(node.facts().groups.front(), tos),
+                         0, tos);
     const Peer* known = peers_.find(peer);
     if (known == nullptr || unreachable_.has(peer) ||
         (!found_.has(peer) && vain_searches_ >= most_vain_searches))
       return std::nullopt;
     if (carrier_ == Carrier::Udp && !known->address) return std::nullopt;
-    const Path path{*channel,
-                    channel->destination_for(carrier_ == Carrier::Udp ? known->udp : known->datagram, tos)};
+    QueueAddress address = carrier_ == Carrier::Udp ? known->udp : known->datagram;
+    if (paths_ != nullptr) {
+      // Only an echo comes before the answer, and it can be spared.
+      const PathBook::Entry* entry = paths_->find(peer, tos);
+      if (entry == nullptr) return std::nullopt;
+      address.sl = entry->sl;
+    }
+    const Destination destination = channel->destination_for(address, tos);
     found_.add(peer);
-    return path;
+    return marked_path(*channel, destination, peer, tos);
   } catch (const Failure& failure) {
     // A peer that does not answer shows as a blocked pair. Anything else is this host's own fault.
     const std::string& name = failure.finding().cause;
@@ -90,6 +98,24 @@ std::optional<ProbePaths::Path> PortProber::path_to(std::uint32_t peer, std::uin
     }
     return std::nullopt;
   }
+}
+
+ProbePaths::Path PortProber::marked_path(Channel& channel, Destination destination, std::uint32_t peer,
+                                         std::uint8_t tos) {
+  if (const auto marking = channel.marking(destination)) service_levels_[{peer, tos}] = marking->sl;
+  return {channel, destination};
+}
+
+std::vector<Symptom> PortProber::describe_path(std::uint32_t peer, std::uint8_t tos, Flow& flow) {
+  const auto sl = service_levels_.find({carrier_ == Carrier::Multicast ? 0 : peer, tos});
+  if (sl != service_levels_.end()) flow.sl = sl->second;
+  const PathBook::Entry* entry = paths_ != nullptr ? paths_->find(peer, tos) : nullptr;
+  if (entry == nullptr) return {};
+  if (!entry->was_found) return {Symptom::Pathless};
+  flow.path_rate_gbps = entry->rate_gbps;
+  const std::uint32_t ends_mbps = std::min(contact_.rate_mbps, peers_.find(peer)->contact.rate_mbps);
+  if (entry->rate_gbps && *entry->rate_gbps * 1000 < ends_mbps) return {Symptom::Slow};
+  return {};
 }
 
 std::uint64_t PortProber::refused_sends() const {

@@ -1,8 +1,7 @@
 // A prober on one carrier of a local port: it finds the QPs and the peers' addresses, and runs the task.
 #pragma once
 
-#include "mesh/member/local_port.hpp"
-#include "mesh/member/peers.hpp"
+#include "mesh/member/path_book.hpp"
 #include "traffic/prober.hpp"
 #include "traffic/pump.hpp"
 
@@ -11,8 +10,9 @@ namespace cm {
 class PortProber final : private ProbePaths {
  public:
   /// The port must have an inbox for `carrier`. `position` is the port's in the roster.
-  PortProber(EventLoop& loop, LocalPort& port, Carrier carrier, PeerBook& peers, std::uint32_t position,
-             std::uint32_t token);
+  /// `paths` is null except for unicast on InfiniBand.
+  PortProber(EventLoop& loop, LocalPort& port, Carrier carrier, PeerBook& peers, const PathBook* paths,
+             std::uint32_t position, std::uint32_t token);
 
   Prober* operator->() { return &prober_; }
   void begin_pass(const control::Pass& pass, std::function<void(const Prober::Echo&)> on_echo);
@@ -31,6 +31,8 @@ class PortProber final : private ProbePaths {
   std::uint32_t largest_size(std::uint32_t peer);
   /// Whether the kernel looked for the peer in vain in this pass.
   bool is_unreachable(std::uint32_t peer) const { return unreachable_.has(peer); }
+  /// On InfiniBand: gives `flow` the SL and the rate of the way to the peer, and says what is wrong with it.
+  std::vector<Symptom> describe_path(std::uint32_t peer, std::uint8_t tos, Flow& flow);
 
  private:
   std::uint32_t own_flows() const override {
@@ -38,16 +40,20 @@ class PortProber final : private ProbePaths {
   }
   std::optional<std::uint32_t> flows_of(std::uint32_t peer) override;
   std::optional<Path> path_to(std::uint32_t peer, std::uint32_t flow, std::uint8_t tos) override;
+  Path marked_path(Channel& channel, Destination destination, std::uint32_t peer, std::uint8_t tos);
   std::uint64_t refused_sends() const;
 
   LocalPort& port_;
   const Carrier carrier_;
   PeerBook& peers_;
+  const PathBook* paths_;
   const control::Contact contact_ = port_.contact();
   Prober prober_;
   Pump pump_;
   IndexSet found_;  ///< Peers that the kernel has surely found.
   IndexSet unreachable_;
+  /// By peer and class, the SL that probes were sent on. A group counts as peer 0.
+  std::map<std::pair<std::uint32_t, std::uint8_t>, std::uint8_t> service_levels_;
   std::uint32_t vain_searches_ = 0;
   std::uint64_t refused_before_ = 0;
   Duration patience_{};

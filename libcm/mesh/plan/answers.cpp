@@ -12,7 +12,7 @@ void add_pairs(PairSet& pairs, std::uint32_t endpoint, const control::Peers& pee
 void add_report(TrialResult& result, std::uint32_t endpoint, const control::TrialReport& report) {
   for (std::size_t symptom = 0; symptom < std::min(report.symptoms.size(), symptom_count); ++symptom)
     add_pairs(result.symptoms[symptom], endpoint, report.symptoms[symptom]);
-  // The receiver knows a pair's counts, and the sender its round trips and sizes. Either may come first.
+  // The receiver knows a pair's counts, and the sender its round trips and its path. Either may come first.
   for (const bool incoming : {true, false}) {
     for (auto [peer, detail] : incoming ? report.incoming : report.outgoing) {
       if (peer >= result.tested.endpoints()) continue;
@@ -22,6 +22,8 @@ void add_report(TrialResult& result, std::uint32_t endpoint, const control::Tria
       if (incoming) std::swap(entry->second, detail);
       entry->second.flow.rtt_us = detail.flow.rtt_us;
       entry->second.flow.path_mtu = detail.flow.path_mtu;
+      entry->second.flow.path_rate_gbps = detail.flow.path_rate_gbps;
+      entry->second.flow.sl = detail.flow.sl;
     }
   }
 }

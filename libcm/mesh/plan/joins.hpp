@@ -1,7 +1,7 @@
 // The order in which InfiniBand ports join the mesh's group.
 //
-// The subnet manager gives a new group the rate and the MTU of the port that joins first, and then refuses any
-// port that has less. So the weakest go first, and the result does not hang on a race.
+// The subnet manager gives a new group the rate and the MTU of the port that joins first, and then refuses
+// any port that has less. So the weakest go first, and the result does not hang on a race.
 #pragma once
 
 #include <deque>

@@ -4,30 +4,24 @@
 
 #include "core/text.hpp"
 #include "mesh/plan/answers.hpp"
+#include "mesh/plan/result.hpp"
 
 namespace cm {
 namespace {
 
-// A host that has died is noticed far sooner, by its heartbeat.
-constexpr Duration round_limit = 60s;
 constexpr std::uint64_t most_pairs_detailed = 50'000;
-
-MeshPlan::Round to_all(control::Message request, Duration limit, std::string progress = {}) {
-  return {[request = std::move(request)](std::uint32_t) { return request; }, true, limit,
-          std::move(progress)};
-}
 
 }  // namespace
 
 MeshPlan::MeshPlan(const MeshOptions& options, std::uint32_t leader, std::vector<bool> present)
-    : options_(options), roll_(options, leader, std::move(present)), opened_(options.hosts.size()) {}
+    : LeaderPlan(options, leader, std::move(present)), opened_(options.hosts.size()) {}
 
-std::optional<MeshPlan::Round> MeshPlan::next(TimePoint now) {
-  ++rounds_;
+std::optional<Round> MeshPlan::next_round(TimePoint now) {
   switch (stage_) {
     case Stage::Start:
       stage_ = Stage::Open;
-      return to_all(control::Open{.orders_joins = true}, round_limit + 4 * options_.timeout, "checking each host");
+      return to_all(control::Open{.orders_joins = true}, round_limit + 4 * options().timeout,
+                    "checking each host");
     case Stage::Open: join_waves_ = join_waves(opened_); [[fallthrough]];
     case Stage::Join: return join_waves_.empty() ? roster_round() : join_round();
     case Stage::Roster: break;
@@ -43,33 +37,33 @@ std::optional<MeshPlan::Round> MeshPlan::next(TimePoint now) {
   return work_round(now);
 }
 
-MeshPlan::Round MeshPlan::join_round() {
+Round MeshPlan::join_round() {
   const JoinWave wave = std::move(join_waves_.front());
   join_waves_.pop_front();
   stage_ = Stage::Join;
   return {.request_for = [wave](std::uint32_t host) { return wave.at(host); },
           .same_for_all = false,
-          .limit = round_limit + 4 * options_.timeout,
+          .limit = round_limit + 4 * options().timeout,
           .asks = [wave](std::uint32_t host) { return wave.contains(host); }};
 }
 
-MeshPlan::Round MeshPlan::roster_round() {
-  layout_ = lay_out(options_, std::exchange(opened_, {}));
+Round MeshPlan::roster_round() {
+  layout_ = lay_out(options(), std::exchange(opened_, {}));
   std::vector<std::string> older;
   for (const control::Contact& contact : layout_.contacts) {
     if (contact.carriers.bits == 0) continue;
     level_ = std::min(level_, contact.level);
-    const std::string& name = options_.hosts[contact.host].name;
+    const std::string& name = options().hosts[contact.host].name;
     if (contact.level < control::own_level && std::count(older.begin(), older.end(), name) == 0)
       older.push_back(name);
   }
-  steps_ = steps_for(options_, able(Carrier::Datagram).empty() ? Carrier::Udp : Carrier::Datagram);
+  steps_ = steps_for(options(), able(Carrier::Datagram).empty() ? Carrier::Udp : Carrier::Datagram);
   std::vector<std::string> lacking;
   std::erase_if(steps_, [&](const Step& step) {
     if (step.least_level > level_) lacking.push_back(name_of(step.trial));
     return step.least_level > level_;
   });
-  if (options_.duration && level_ == 0) lacking.emplace_back("outages on the way to them");
+  if (options().duration && level_ == 0) lacking.emplace_back("outages on the way to them");
   if (!lacking.empty()) {
     left_out_ = {
         warning(cause::untested,
@@ -83,7 +77,7 @@ MeshPlan::Round MeshPlan::roster_round() {
 
 // A summary follows each trial, and comes now and then in a soak, so that little goes with a host that is
 // lost.
-std::optional<MeshPlan::Round> MeshPlan::work_round(TimePoint now) {
+std::optional<Round> MeshPlan::work_round(TimePoint now) {
   std::string progress;
   if (std::optional<PassOrder> order = next_order(progress))
     return pass_round(std::move(*order), std::move(progress), now);
@@ -96,7 +90,7 @@ std::optional<MeshPlan::Round> MeshPlan::work_round(TimePoint now) {
 // Nothing when a summary is due, and at the end.
 std::optional<PassOrder> MeshPlan::next_order(std::string& progress) {
   for (; step_ < 2 * steps_.size(); ++step_) {
-    if (step_ == steps_.size() && soaked_ < options_.duration.value_or(0s)) {
+    if (step_ == steps_.size() && soaked_ < options().duration.value_or(0s)) {
       if (soaked_ - soaked_at_summary_ >= 1s + layout_.contacts.size() * 50ms) return std::nullopt;
       if (std::optional<PassOrder> order = next_soak_order(progress)) return order;
     }
@@ -105,7 +99,7 @@ std::optional<PassOrder> MeshPlan::next_order(std::string& progress) {
     const bool is_new = !schedules_.contains(step.trial);
     if (is_new) {
       const Known known{layout_.planned.among(endpoints), schedules_};
-      schedules_.try_emplace(step.trial, step.trial, step.pairs(known), step.effort, options_.flows,
+      schedules_.try_emplace(step.trial, step.trial, step.pairs(known), step.effort, options().flows,
                              known.in({}, &Doubts::losing));
     }
     if (std::optional<PassOrder> order = schedules_.at(step.trial).next(endpoints)) {
@@ -121,7 +115,7 @@ std::optional<PassOrder> MeshPlan::next_order(std::string& progress) {
 
 std::optional<PassOrder> MeshPlan::next_soak_order(std::string& progress) {
   const std::string line =
-      fmt::format("soaking: {:.0f} of {:g} s", to_seconds(soaked_), to_seconds(*options_.duration));
+      fmt::format("soaking: {:.0f} of {:g} s", to_seconds(soaked_), to_seconds(*options().duration));
   for (std::size_t tried = 0; tried < steps_.size(); ++tried) {
     if (soak_step_ % steps_.size() == 0) progress = line;
     const Step& step = steps_[soak_step_++ % steps_.size()];
@@ -131,7 +125,7 @@ std::optional<PassOrder> MeshPlan::next_soak_order(std::string& progress) {
   return std::nullopt;
 }
 
-MeshPlan::Round MeshPlan::pass_round(PassOrder order, std::string progress, TimePoint now) {
+Round MeshPlan::pass_round(PassOrder order, std::string progress, TimePoint now) {
   order_ = std::move(order);
   const Trial& trial = order_.trial;
   // No receiver gets more than the highest rate, even when many turn to one. A soak is gentler still.
@@ -146,7 +140,7 @@ MeshPlan::Round MeshPlan::pass_round(PassOrder order, std::string progress, Time
            .size = trial.full && trial.carrier == Carrier::Multicast ? layout_.multicast_size : 0};
   pass_began_ = now;
   pass_length_ = trial.carrier == Carrier::Connection
-                     ? options_.timeout * (4 + order_.load / 64)
+                     ? options().timeout * (4 + order_.load / 64)
                      : from_seconds(1.0 * order_.count * order_.load / intake);
   shortfalls_.clear();
   unsummarized_.insert(trial);
@@ -160,7 +154,7 @@ MeshPlan::Round MeshPlan::pass_round(PassOrder order, std::string progress, Time
   return {request_for, false, round_limit + 4 * pass_length_, std::move(progress)};
 }
 
-MeshPlan::Round MeshPlan::collect_round() {
+Round MeshPlan::collect_round() {
   // Nobody knows how much a host sent before it was lost.
   for (std::uint32_t from = 0; from < layout_.contacts.size(); ++from) {
     if (is_there(layout_.contacts[from].host)) continue;
@@ -170,7 +164,7 @@ MeshPlan::Round MeshPlan::collect_round() {
   stage_ = Stage::Collect;
   const auto request_for = [this](std::uint32_t host) {
     control::Collect request{static_cast<std::uint32_t>(order_.grace / 1ms),
-                             static_cast<std::uint32_t>(options_.max_loss * 1e4)};
+                             static_cast<std::uint32_t>(options().max_loss * 1e4)};
     for (std::uint32_t rail = 0; rail < layout_.positions[host].size(); ++rail) {
       const auto found = shortfalls_.find(layout_.positions[host][rail]);
       if (found == shortfalls_.end()) continue;
@@ -184,7 +178,7 @@ MeshPlan::Round MeshPlan::collect_round() {
 
 // A small run has the details of all pairs. A large one shares out a budget, and its follow-ups get the
 // least.
-MeshPlan::Round MeshPlan::summary_round() {
+Round MeshPlan::summary_round() {
   const std::uint32_t size = layout_.planned.endpoints();
   std::uint64_t first_flows = 0;
   std::uint64_t all_flows = 0;
@@ -216,22 +210,21 @@ void MeshPlan::note_summarized() {
   }
 }
 
-void MeshPlan::take(std::uint32_t host, control::Message answer) {
+bool MeshPlan::take_message(std::uint32_t host, control::Message& answer) {
   const auto take_as = [&]<class Answer>(std::type_identity<Answer>) {
     Answer* content = std::get_if<Answer>(&answer);
     return content != nullptr && take_answer(host, *content);
   };
-  const bool sensible = stage_ <= Stage::Join ? take_as(std::type_identity<control::Opened>{})
-                        : stage_ == Stage::Collect   ? take_as(std::type_identity<control::Collected>{})
-                        : stage_ == Stage::Summarize ? take_as(std::type_identity<control::Summary>{})
-                                                     : take_as(std::type_identity<control::Done>{});
-  if (!sensible) lose(host, "gave an answer that makes no sense");
+  return stage_ <= Stage::Join        ? take_as(std::type_identity<control::Opened>{})
+         : stage_ == Stage::Collect   ? take_as(std::type_identity<control::Collected>{})
+         : stage_ == Stage::Summarize ? take_as(std::type_identity<control::Summary>{})
+                                      : take_as(std::type_identity<control::Done>{});
 }
 
 bool MeshPlan::take_answer(std::uint32_t host, control::Opened& answer) {
   if (answer.contacts.size() != answer.endpoints.size() || answer.contacts.size() > most_rails) return false;
-  if (!roll_.admits(host, answer)) return true;
-  roll_.note_findings(host, std::move(answer.findings));
+  if (!roll().admits(host, answer)) return true;
+  roll().note_findings(host, std::move(answer.findings));
   opened_[host] = std::move(answer);
   return true;
 }
@@ -270,7 +263,7 @@ bool MeshPlan::take_answer(std::uint32_t host, control::Summary& answer) {
     if (unsummarized_.contains(report.trial))
       reports_[report.trial].by_endpoint[layout_.positions[host][report.rail]] = std::move(report);
   }
-  roll_.note_findings(host, std::move(answer.findings));
+  roll().note_findings(host, std::move(answer.findings));
   return true;
 }
 
@@ -285,15 +278,15 @@ IndexSet MeshPlan::able(Carrier carrier) const {
 
 Survey MeshPlan::survey() const {
   Survey survey{.endpoints = layout_.endpoints,
-                .host_findings = roll_.findings(),
-                .compares_mtus = options_.wants(Check::Mtu),
-                .rails_are_apart = options_.pairing.mode != Pairing::Mode::All,
-                .expected_mtu = options_.expected_mtu,
-.expected_gbps = options_.expected_gbps,
-.strict = options_.strict,
+                .host_findings = roll().findings(),
+                .compares_mtus = options().wants(Check::Mtu),
+                .rails_are_apart = options().pairing.mode != Pairing::Mode::All,
+                .expected_mtu = options().expected_mtu,
+                .expected_gbps = options().expected_gbps,
+                .strict = options().strict,
                 .multicast_size = layout_.multicast_size,
-                .max_loss = options_.max_loss / 100,
-                .needs_routed_multicast = options_.group || options_.only.contains(Check::Multicast)};
+                .max_loss = options().max_loss / 100,
+                .needs_routed_multicast = options().group || options().only.contains(Check::Multicast)};
   survey.host_findings.insert(survey.host_findings.end(), left_out_.begin(), left_out_.end());
   for (const auto& [trial, reports] : reports_) {
     if (reports.tested.endpoints() == 0) continue;
@@ -308,6 +301,14 @@ Survey MeshPlan::survey() const {
     result.retested = schedules_.at(trial).retested() & result.tested;
   }
   return survey;
+}
+
+RunResult MeshPlan::result(const RunCircumstances& circumstances) {
+  Survey found = survey();
+  found.began = circumstances.began;
+  found.host_findings.insert(found.host_findings.begin(), circumstances.absences.begin(),
+                             circumstances.absences.end());
+  return result_of(found, layout_.planned, steps_, options(), circumstances.stop);
 }
 
 }  // namespace cm

@@ -25,15 +25,14 @@ Simulation::Simulation(const Shape& shape, std::uint64_t seed) : topology_(shape
 
 RunResult Simulation::run(Duration stop_at) {
   MeshPlan plan(options_, 0, std::vector<bool>(options_.hosts.size(), true));
-  while (const std::optional<MeshPlan::Round> round = plan.next(TimePoint(now_))) {
-    if (now_ >= stop_at)
-      return result_of(plan.survey(), plan.planned(), plan.steps(), options_, was_interrupted());
+  while (const std::optional<Round> round = plan.next(TimePoint(now_))) {
+    if (now_ >= stop_at) return plan.result({.stop = was_interrupted()});
     put(plan, *round);
   }
-  return result_of(plan.survey(), plan.planned(), plan.steps(), options_);
+  return plan.result({});
 }
 
-void Simulation::put(MeshPlan& plan, const MeshPlan::Round& round) {
+void Simulation::put(MeshPlan& plan, const Round& round) {
   round_length_ = shortest_round;
   const control::Message own_request = round.request_for(0);
   const bool is_pass = std::holds_alternative<control::Pass>(own_request);

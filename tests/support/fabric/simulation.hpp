@@ -51,7 +51,7 @@ class Simulation {
     std::map<Trial, std::map<std::uint32_t, bool>> attempts;  ///< Whether the latest to each peer succeeded.
   };
 
-  void put(MeshPlan& plan, const MeshPlan::Round& round);
+  void put(MeshPlan& plan, const Round& round);
   void befall(MeshPlan& plan);
   control::Message answer(std::uint32_t host, const control::Message& request);
   control::Opened open(std::uint32_t host) const;
