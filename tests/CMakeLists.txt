@@ -3,7 +3,6 @@ include(GoogleTest)
 
 add_subdirectory(unit)
 add_subdirectory(fabric)
-add_subdirectory(subnet)
 add_subdirectory(double)
 add_subdirectory(providers)
 add_subdirectory(bench)

@@ -1,40 +1,7 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash source-path=SCRIPTDIR/../.. disable=SC2154
 # fabcheck mesh under each of the lab's faults: the cause, the host, and no other finding.
 
-HOSTS='node1 control=node1-mgmt
-node2 control=node2-mgmt
-node3 control=node3-mgmt'
-
-# start_mesh OPTION...: $prefix goes before host 2's command. The report is `leader`'s stdout.
-start_mesh() {
-  local command="fabcheck mesh --json --hosts-text '$HOSTS' $*"
-  start_on 2 member2 "${prefix:-} $command"
-  start_on 3 member3 "$command"
-  start_on 1 leader "$command"
-}
-finish_mesh() {
-  finish leader "$1"
-  finish member2 "$1"
-  finish member3 "$1"
-}
-mesh() {
-  start_mesh "${@:2}"
-  finish_mesh "$1"
-}
-
-# under FAULTS [OPTIONS] -- FINDING...: an error among the findings means status 1.
-under() {
-  local -a faults
-  local options=() status=0
-  read -ra faults <<<"$1"
-  shift
-  while [[ $1 != -- ]]; do options+=("$1") && shift; done
-  shift
-  [[ $* != *error* ]] || status=1
-  inject "${faults[@]}"
-  mesh $status "${options[@]}"
-  expect_findings leader "$@"
-}
+source "$checkout/tests/support/lab_mesh.sh"
 
 # Returns once host 2 is probing.
 await_probes() {
@@ -163,4 +130,12 @@ test_groups_that_cannot_be_joined() {
   HOSTS='fd00:18::[1-3]'
   mesh 3 --only multicast --group "$IPV6_GROUP"
   expect_error leader unsupported 'errno 524'
+}
+
+test_only_infiniband_has_partitions() {
+  check=partitions mesh 3
+  expect_error leader unsupported 'no partitions on RoCE'
+  inject siw
+  check=partitions mesh 3
+  expect_error leader unsupported 'no partitions on iWARP'
 }
