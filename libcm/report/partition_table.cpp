@@ -55,7 +55,7 @@ std::optional<std::string> rows_of_ports(const RunResult& run) {
     auto group = std::ranges::find(groups, cells, [](const auto& known) { return known.first; });
     if (group == groups.end() || run.endpoints.size() <= most_port_rows / 2) {
       if (groups.size() == most_port_rows) return std::nullopt;
-      group = groups.insert(groups.end(), {std::move(cells), {}});
+      group = groups.insert(groups.end(), {cells, {}});
     }
     group->second.push_back(endpoint.name);
   }

@@ -77,7 +77,9 @@ link() {
   (($# != 1)) || die "say what to change at $1; see scripts/lab help"
   if (($#)); then mark_changed links; fi
   # Loss alone retrains nothing.
-  if (($# == 0)) || [[ ${*:2} =~ ^loss=[^\ ]*$ ]]; then ask_switches "$@"; else settle change_links "$@"; fi
+  if (($# == 0)) || [[ ${*:2} =~ ^loss=[^\ ]*$ ]]; then ask_switches "$@" && return; fi
+  settle change_links "$@"
+  for_each_guest await_rejoin
 }
 
 stop_manager() {
@@ -121,6 +123,12 @@ sm() {
 # await_carrier I INTERFACE SECONDS
 await_carrier() {
   on "$1" "until [[ \$(</sys/class/net/$2/carrier) == 1 ]]; do ((SECONDS < $3)) || exit 1; sleep 0.1; done"
+}
+
+# IPoIB backs off when its first join comes too early. A change of link may also keep it out for good.
+await_rejoin() {
+  on "$1" '! grep -q ACTIVE /sys/class/infiniband/softib0/ports/1/state || ((($(</sys/class/net/ib0/flags) & 1) == 0))' ||
+    await_carrier "$1" ib0 5 || true
 }
 
 await_ipoib() { await_carrier "$1" ib0 60 || die "ib0 in guest $1 has no carrier; see /run/opensm/log in guest 1"; }

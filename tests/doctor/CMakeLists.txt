@@ -1,6 +1,6 @@
 include(../support/Scenarios.cmake)
 
-cmkit_add_scenarios(FILES interfaces.sh LABEL doctor RUNNER "${CMAKE_CURRENT_SOURCE_DIR}/../subnet/run")
+cmkit_add_scenarios(FILES interfaces.sh LABEL doctor RUNNER "${CMAKE_CURRENT_SOURCE_DIR}/../host/run")
 
 add_executable(doctor_on_double double_test.cpp)
 target_link_libraries(doctor_on_double PRIVATE verbs_double cm_internal GTest::gtest_main)

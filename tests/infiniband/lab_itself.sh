@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2016,SC2034  # single-quoted commands expand in the guest
+# shellcheck shell=bash disable=SC2016,SC2034,SC2154  # single-quoted commands expand in the guest
 # The InfiniBand fabric and its faults, tried with stock programs only.
 
 test_stock_tools_see_the_leaves_spines_and_partitions() {

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2016,SC2154
+# shellcheck shell=bash disable=SC2016,SC2154,SC2034
 # mckey, udaddy and rc_pingpong under the faults of InfiniBand. Where there is advice, it is followed.
 
 # refused STATUS_CAUSE PATTERN OPTIONS: an mckey on host 2 fails so.

@@ -56,7 +56,7 @@ test_pages_and_completion_have_every_option() {
     expect_equal "$(completions "${command[@]}" - | sort | comm -13 - wanted)" ''
   done
   expect_equal "$(completions fabcheck m)" mesh
-  expect_equal "$(completions bringup --expect)" --expect-mtu
+  expect_equal "$(completions bringup --expect-m)" --expect-mtu
   expect_equal "$(completions fabcheck info --expect)" ''
   expect_equal "$(completions fabcheck mesh --port -)" ''
 }

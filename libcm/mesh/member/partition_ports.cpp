@@ -88,11 +88,10 @@ class PortFinder {
     return port.device == rail.device && port.number == rail.port;
   }
 
-  void explain(HostQuestion question, Finding otherwise) {
+  void explain(HostQuestion question, const Finding& otherwise) {
     question.needs_cm = false;
     const Findings findings = examine_host(question).findings;
-    add_once(found_.findings,
-             first_error(findings) != nullptr ? *first_error(findings) : std::move(otherwise));
+    add_once(found_.findings, first_error(findings) != nullptr ? *first_error(findings) : otherwise);
   }
 
   void set_aside_other_transports() {

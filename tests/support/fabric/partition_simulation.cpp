@@ -23,10 +23,11 @@ PartitionSimulation::PartitionSimulation(const Shape& shape, std::uint64_t seed)
 }
 
 void PartitionSimulation::add_partitions(std::uint32_t partitions, double share_of_hosts) {
-  for (std::uint16_t number = 1; number <= partitions; ++number) {
+  for (std::uint32_t number = 1; number <= partitions; ++number) {
+    const Pkey limited{static_cast<std::uint16_t>(number)};
     for (std::vector<Pkey>& table : tables_) {
       if (!std::bernoulli_distribution(share_of_hosts)(random_)) continue;
-      table.push_back(random_() % 2 == 0 ? Pkey{number} : Pkey{number}.as_full_member());
+      table.push_back(random_() % 2 == 0 ? limited : limited.as_full_member());
     }
   }
 }
