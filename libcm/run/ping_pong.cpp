@@ -48,7 +48,8 @@ PingPongResult run_ping_pong(EventLoop& loop, const TestOptions& options, const 
                                                 .check = check,
                                                 .timestamps = config.queues.features.timestamps,
                                                 .timeout = options.traffic.timeout,
-                                                .tells_damage = check && peer && peer->plan.tells_damage},
+                                                .tells_damage = check && peer && peer->plan.tells_damage,
+                                                .transport = node.facts().port->transport},
                                    [&node] { return node.peer_closed(); }));
     const auto& ping_pong = static_cast<const PingPong&>(*tasks.front());
     const Port port = *node.facts().port;

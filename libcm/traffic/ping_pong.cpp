@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "node/verify.hpp"
 #include "traffic/tally.hpp"
 
 namespace cm {
@@ -157,8 +158,7 @@ Need PingPong::wait(Channel& channel, bool for_sends, TimePoint now) {
   fail(error(cause::rdma_blocked,
              fmt::format("The connection was set up, but no message arrived within {:g} s.",
                          to_seconds(plan_.timeout)),
-             "Check that RDMA passes both ways at this size, and that a stock peer "
-             "has the same -s, -m and kind of GID; `fabcheck mesh` shows where it stops.")
+             check_both_ways(plan_.transport) + " A stock peer must have the same -s, -m and kind of GID.")
            .likely());
 }
 

@@ -17,6 +17,7 @@ struct PingPongPlan {
   Duration timeout = 5s;
   /// After the last round trip, each end tells the other how many of its messages arrived damaged.
   bool tells_damage = false;
+  std::optional<Transport> transport;  ///< For the advice.
 };
 
 /// `queues`, with the depths and the buffer that a ping-pong of `size` bytes needs.
