@@ -5,7 +5,10 @@ target_sources(cm_internal PRIVATE
   exhaustion.cpp
   expected_mtu.cpp
   failure.cpp
+  foreign_lists.cpp
   host_list.cpp
+  host_pattern.cpp
+  host_settings.cpp
   link_speed.cpp
   partition_plan.cpp
   partitions_conf.cpp

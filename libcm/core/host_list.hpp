@@ -14,6 +14,7 @@ inline constexpr std::size_t most_rails = 64;   ///< Of one host.
 inline constexpr std::size_t most_labels = 16;  ///< Of one host.
 
 /// Which port to test: the one that has `address`, or `port` of `device`, or (neither) every active port.
+/// `device` may be an interface's name.
 struct Rail {
   std::optional<Address> address;
   std::string device;
@@ -26,15 +27,16 @@ struct Rail {
 };
 
 struct Host {
-  std::string name;     ///< As the user first typed it. Any printable text, so it need not resolve.
+  std::string name;     ///< As the user first typed it. With `control`, any printable text.
   std::string control;  ///< An address or a name. Empty when not given.
   std::vector<Rail> rails;
   std::map<std::string, std::string> labels;  ///< Keys are in lower case.
   bool operator==(const Host&) const = default;
 };
 
-/// Names and addresses between commas or spaces, with Slurm ranges: "login,r[1-2]n[01-04,09]-ib".
-/// Like `parse_host_file`, it returns each host once, in the order given, and at least one.
+/// Names and addresses between commas or spaces, as Slurm, pdsh and ClusterShell write them:
+/// "login,n[01-09]!n07". Like `parse_host_file`, it returns each host once, in the order given, and at least
+/// one.
 std::vector<Host> parse_host_list(std::string_view text);
 
 /// Lines of "LIST [control=ADDRESS] [rails=RAILS] [LABEL=VALUE...]". `file_name` is for messages.

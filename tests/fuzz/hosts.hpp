@@ -19,6 +19,9 @@ inline void require_sound(const std::vector<Host>& hosts) {
   std::set<std::string> names;
   for (const Host& host : hosts) {
     require_plain_word(host.name);
+    require(!host.control.empty() || host.name.find_first_of(" @*!&^,;\"[]{}<>$/") == std::string::npos ||
+                Address::parse(host.name),
+            "a name that must resolve has no syntax left in it");
     require(names.insert(lower_case(host.name)).second, "each host comes once");
     require(host.rails.size() <= most_rails && host.labels.size() <= most_labels,
             "a host's lists are bounded");
