@@ -6,4 +6,5 @@ target_sources(cm_internal PRIVATE
   inventory.cpp
   machine_limits.cpp
   name_lookups.cpp
+  quirks.cpp
 )

@@ -3,51 +3,75 @@
 #include <fmt/core.h>
 
 #include <fstream>
+#include <thread>
+
+#include "core/time.hpp"
+#include "device/quirks.hpp"
 
 namespace cm {
 namespace {
 
-struct Counter {
-  const char* name;
-  bool about_own_sends;
-};
-
-// Soft-RoCE's names, then mlx5's, bnxt_re's and irdma's.
-constexpr Counter counters[] = {
-    {"completer_retry_err", true}, {"rcvd_seq_err", false},         {"duplicate_request", false},
-    {"out_of_seq_request", false}, {"local_ack_timeout_err", true}, {"packet_seq_err", true},
-    {"implied_nak_seq_err", true}, {"out_of_sequence", false},      {"to_retransmits", true},
-    {"seq_err_naks_rcvd", true},   {"RetransSegs", true},
-};
+std::optional<std::uint64_t> sum_of_kind(const Counters& rise, Quirks::Names Quirks::*kind) {
+  std::optional<std::uint64_t> total;
+  for (const Quirks& driver : all_quirks()) {
+    for (const char* name : driver.*kind) {
+      if (const auto found = rise.find(name); found != rise.end()) total = total.value_or(0) + found->second;
+    }
+  }
+  return total;
+}
 
 }  // namespace
 
-Counters read_retry_counters(const Port& port) {
+CounterWatch::CounterWatch(const Port& port)
+    : port_directory_(fmt::format("{}/ports/{}/hw_counters/", port.sysfs, port.number)),
+      device_directory_(port.sysfs + "/hw_counters/"),
+      before_(port.sysfs.empty() ? Counters() : read()) {}
+
+// Every driver's names are tried, since one driver may serve several vendors.
+Counters CounterWatch::read() const {
   Counters values;
-  for (const Counter& counter : counters) {
-    std::ifstream file(fmt::format("/sys/class/infiniband/{}/ports/{}/hw_counters/{}", port.device,
-                                   port.number, counter.name));
-    if (std::uint64_t value = 0; file >> value) values[counter.name] = value;
+  for (const Quirks& driver : all_quirks()) {
+    for (const Quirks::Names* names : {&driver.resends, &driver.repeats, &driver.overruns}) {
+      for (const char* name : *names) {
+        std::uint64_t value = 0;
+        if (std::ifstream(port_directory_ + name) >> value ||
+            std::ifstream(device_directory_ + name) >> value)
+          values[name] = value;
+      }
+    }
   }
   return values;
 }
 
-Counters counter_rise(const Counters& before, const Counters& after) {
+Counters CounterWatch::rise() const {
+  constexpr std::uint32_t longest_wait_ms = 1000;
+  constexpr Duration longest_tick = 10ms;
+  if (before_.empty()) return {};
+  std::uint32_t lifespan_ms = 0;
+  if (!(std::ifstream(port_directory_ + "lifespan") >> lifespan_ms))
+    std::ifstream(device_directory_ + "lifespan") >> lifespan_ms;
+  // No count is better than a false 0.
+  if (lifespan_ms > longest_wait_ms) return {};
+  if (lifespan_ms > 0) std::this_thread::sleep_for(lifespan_ms * 1ms + longest_tick);
+  return rise_so_far();
+}
+
+Counters CounterWatch::rise_so_far() const {
   Counters rise;
-  for (const auto& [name, value] : after) {
-    const auto earlier = before.find(name);
-    if (earlier != before.end() && value >= earlier->second) rise[name] = value - earlier->second;
+  for (const auto& [name, value] : read()) {
+    const auto earlier = before_.find(name);
+    if (earlier != before_.end() && value >= earlier->second) rise[name] = value - earlier->second;
   }
   return rise;
 }
 
 std::optional<std::uint64_t> retransmissions_in(const Counters& rise) {
-  std::optional<std::uint64_t> total;
-  for (const Counter& counter : counters) {
-    const auto found = rise.find(counter.name);
-    if (counter.about_own_sends && found != rise.end()) total = total.value_or(0) + found->second;
-  }
-  return total;
+  return sum_of_kind(rise, &Quirks::resends);
+}
+
+std::optional<std::uint64_t> overruns_in(const Counters& rise) {
+  return sum_of_kind(rise, &Quirks::overruns);
 }
 
 }  // namespace cm

@@ -1,4 +1,4 @@
-// The port's own count of retransmissions, since RC hides loss from its user.
+// The adapter's own counts of what verbs hides: RC's retransmissions, and datagrams that found no receive.
 #pragma once
 
 #include <map>
@@ -9,14 +9,29 @@ namespace cm {
 
 using Counters = std::map<std::string, std::uint64_t>;
 
-/// The port's counters that rise when packets are lost or repeated. Empty if the driver has none.
-/// They count all of the port's QPs.
-Counters read_retry_counters(const Port& port);
+/// How a port's counters have risen since this was made. They count all of the port's QPs.
+class CounterWatch {
+ public:
+  explicit CounterWatch(const Port& port);
 
-/// Each counter that `before` and `after` both have, and how much it rose.
-Counters counter_rise(const Counters& before, const Counters& after);
+  /// Empty if the driver has none. The kernel serves old values for some milliseconds, so this waits them
+  /// out.
+  Counters rise() const;
+  /// For a caller that has waited already.
+  Counters rise_so_far() const;
 
-/// How often this port had to send again: the part of `rise` that is about its own sends.
+ private:
+  Counters read() const;
+
+  std::string port_directory_;
+  std::string device_directory_;
+  Counters before_;
+};
+
+// Each is nothing if the driver has no such counter.
+/// How often this port had to send again.
 std::optional<std::uint64_t> retransmissions_in(const Counters& rise);
+/// How many packets it dropped for lack of a posted receive.
+std::optional<std::uint64_t> overruns_in(const Counters& rise);
 
 }  // namespace cm

@@ -29,10 +29,17 @@ int merit(const GidEntry& entry) {
 
 GidEntry choose_gid(const Port& port, std::optional<std::uint32_t> index, std::span<const Address> sources) {
   if (index) {
-    for (const GidEntry& entry : port.gids) {
-      if (entry.index == *index) return entry;
+    for (const auto* table : {&port.gids, &port.foreign_gids}) {
+      if (const auto entry = std::ranges::find(*table, *index, &GidEntry::index); entry != table->end())
+        return *entry;
     }
     refuse(port, fmt::format("GID index {} is empty", *index), "Leave out -g, or give one of those.");
+  }
+  if (port.gids.empty() && !port.foreign_gids.empty()) {
+    fail(error(cause::no_rdma_on_interface,
+               fmt::format("Every GID of {} belongs to another network namespace.", port.name()),
+               "Give this container an interface on that port, or the host's network. To send from another's "
+               "GID all the same, name it with -g."));
   }
   if (port.gids.empty())
     refuse(port, "There is no GID to send from", "Give the port's netdev an IP address.");

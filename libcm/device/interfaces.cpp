@@ -4,6 +4,7 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
+#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <bit>
@@ -54,12 +55,28 @@ std::optional<InterfaceAddress> find_interface(const Address& address) {
   return found;
 }
 
+std::optional<Gid> default_gid_of(const std::string& netdev) {
+  const Descriptor scratch(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  ifreq request{};
+  netdev.copy(request.ifr_name, sizeof request.ifr_name - 1);
+  if (ioctl(scratch.get(), SIOCGIFHWADDR, &request) != 0) return std::nullopt;
+  const auto mac = [&](int at) {
+    return static_cast<std::uint8_t>(request.ifr_hwaddr.sa_data[at] ^ (at == 0 ? 2 : 0));
+  };
+  return Gid{{0xfe, 0x80, 0, 0, 0, 0, 0, 0, mac(0), mac(1), mac(2), 0xff, 0xfe, mac(3), mac(4), mac(5)}};
+}
+
 unsigned interface_index(const std::string& netdev) {
   const unsigned index = if_nametoindex(netdev.c_str());
   if (index != 0) return index;
   require_spare_descriptors();  // The call opens a socket.
   fail(error(cause::device_removed, fmt::format("The interface {} is gone.", netdev),
              "Run the test again when it is back."));
+}
+
+bool bind_to_interface(int socket, const std::string& netdev) {
+  return setsockopt(socket, SOL_SOCKET, SO_BINDTODEVICE, netdev.c_str(),
+                    static_cast<socklen_t>(netdev.size())) == 0;
 }
 
 std::optional<Address> route_source(const Address& destination) {

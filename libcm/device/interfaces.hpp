@@ -18,8 +18,14 @@ std::vector<InterfaceAddress> list_interface_addresses();
 
 std::optional<InterfaceAddress> find_interface(const Address& address);
 
+/// The link-local GID that RoCE makes from an Ethernet interface's MAC address.
+std::optional<Gid> default_gid_of(const std::string& netdev);
+
 /// Never 0, which a socket would take for any interface: it throws instead.
 unsigned interface_index(const std::string& netdev);
+
+/// Has a socket send and receive only by that interface. Before Linux 5.7 that takes CAP_NET_RAW.
+bool bind_to_interface(int socket, const std::string& netdev);
 
 /// The local address that the kernel would send to `destination` from. Sends nothing.
 std::optional<Address> route_source(const Address& destination);

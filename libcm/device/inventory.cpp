@@ -10,6 +10,7 @@
 #include "core/exhaustion.hpp"
 #include "core/mtu.hpp"
 #include "core/text.hpp"
+#include "device/interfaces.hpp"
 
 namespace cm {
 namespace {
@@ -61,6 +62,31 @@ std::vector<GidEntry> query_gids(ibv_context* context, std::uint8_t number, std:
   return gids;
 }
 
+// A device is shared between network namespaces, and its table gives each interface's index as that
+// interface's own namespace has it. So the index may mean nothing here, or another interface.
+void set_aside_foreign_gids(Port& port) {
+  const std::vector<InterfaceAddress> addresses = list_interface_addresses();
+  const auto is_own = [&](const GidEntry& entry) {
+    const auto holds_it = [&](const InterfaceAddress& own) {
+      return own.netdev == entry.netdev && own.address.gid() == entry.gid;
+    };
+    if (entry.netdev.empty() || std::ranges::any_of(addresses, holds_it)) return !entry.netdev.empty();
+    // The default GID is made from the MAC address, even where IPv6 is off.
+    return entry.gid.is_link_local() && default_gid_of(entry.netdev).value_or(entry.gid) == entry.gid;
+  };
+  for (GidEntry& entry : std::exchange(port.gids, {})) {
+    const bool own = is_own(entry);
+    if (!own) entry.netdev.clear();
+    (own ? port.gids : port.foreign_gids).push_back(std::move(entry));
+  }
+}
+
+Transport transport_of(const ibv_device& device, const ibv_port_attr& attributes) {
+  if (device.transport_type == IBV_TRANSPORT_IWARP) return Transport::Iwarp;
+  if (device.transport_type != IBV_TRANSPORT_IB) return Transport::Other;
+  return attributes.link_layer == IBV_LINK_LAYER_ETHERNET ? Transport::Roce : Transport::InfiniBand;
+}
+
 std::vector<Pkey> query_pkeys(ibv_context* context, std::uint8_t number, int table_length) {
   std::vector<Pkey> pkeys;
   for (int index = 0; index < table_length; ++index) {
@@ -72,6 +98,7 @@ std::vector<Pkey> query_pkeys(ibv_context* context, std::uint8_t number, int tab
 }
 
 Abilities abilities_of(Transport transport, const ibv_device_attr_ex& device) {
+  if (transport == Transport::Other) return {};
   // iWARP drivers report atomics and read SGEs that the protocol does not carry.
   const bool ib = transport != Transport::Iwarp;
   const ibv_device_attr& basic = device.orig_attr;
@@ -105,7 +132,7 @@ std::optional<Number> leading_number_in(const std::string& path) {
 
 LinkSpeed link_speed_of(const Port& port, const ibv_port_attr& attributes) {
   constexpr unsigned xdr = 256;
-  const std::string directory = "/sys/class/infiniband/" + port.device;
+  const std::string& directory = port.sysfs;
   LinkSpeed link;
   if (port.state != PortState::Down) {
     link = LinkSpeed::from_codes(attributes.active_width, attributes.active_speed);
@@ -131,6 +158,7 @@ std::vector<std::string> list_devices() {
   std::vector<std::string> names;
   const DeviceList list;
   for (ibv_device* device : list.devices()) names.emplace_back(ibv_get_device_name(device));
+  std::ranges::sort(names, is_earlier_device);
   return names;
 }
 
@@ -150,7 +178,8 @@ DeviceContext open_device(const std::string& name) {
 Port query_port(ibv_context* context, std::uint8_t number) {
   const ibv_device_attr_ex device = query_device(context);
   const ibv_device_attr& basic = device.orig_attr;
-  Port port{.device = ibv_get_device_name(context->device), .number = number};
+  Port port{
+      .device = ibv_get_device_name(context->device), .number = number, .sysfs = context->device->ibdev_path};
   if (number < 1 || number > basic.phys_port_cnt) {
     fail(error(
         cause::bad_argument,
@@ -159,9 +188,7 @@ Port query_port(ibv_context* context, std::uint8_t number) {
   }
   ibv_port_attr attributes{};
   check_call(ibv_query_port(context, number, &attributes), "ibv_query_port");
-  port.transport = context->device->transport_type == IBV_TRANSPORT_IWARP ? Transport::Iwarp
-                   : attributes.link_layer == IBV_LINK_LAYER_ETHERNET     ? Transport::Roce
-                                                                          : Transport::InfiniBand;
+  port.transport = transport_of(*context->device, attributes);
   port.state = state_of(attributes.state);
   port.node_guid = be64toh(basic.node_guid);
   port.vendor_id = basic.vendor_id;
@@ -174,6 +201,7 @@ Port query_port(ibv_context* context, std::uint8_t number) {
   port.max_mtu = mtu_bytes(attributes.max_mtu);
   port.link = link_speed_of(port, attributes);
   port.gids = query_gids(context, number, attributes.gid_tbl_len * basic.phys_port_cnt);
+  if (port.transport == Transport::Roce) set_aside_foreign_gids(port);
   // The port's own length, not the device's max_pkeys: soft-RoCE gives 1 and 64.
   if (port.transport != Transport::Iwarp) port.pkeys = query_pkeys(context, number, attributes.pkey_tbl_len);
   port.abilities = abilities_of(port.transport, device);
@@ -181,14 +209,16 @@ Port query_port(ibv_context* context, std::uint8_t number) {
                  .scatter_entries = static_cast<std::uint32_t>(basic.max_sge),
                  .groups = static_cast<std::uint32_t>(basic.max_mcast_grp),
                  .qps_per_group = static_cast<std::uint32_t>(basic.max_mcast_qp_attach),
-                 .message_size = attributes.max_msg_sz,
+                 // mana leaves it 0. The device will then say what it cannot send.
+                 .message_size = attributes.max_msg_sz != 0 ? attributes.max_msg_sz : UINT32_MAX,
                  .device_memory = device.max_dm_size};
   return port;
 }
 
-std::vector<Port> list_ports(Findings& problems) {
+std::vector<Port> list_ports(Findings& problems, const std::string& device) {
   std::vector<Port> ports;
   for (const std::string& name : list_devices()) {
+    if (!device.empty() && name != device) continue;
     try {
       const DeviceContext context = open_device(name);
       const unsigned count = query_device(context.get()).orig_attr.phys_port_cnt;

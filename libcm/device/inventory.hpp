@@ -10,7 +10,8 @@ namespace cm {
 
 using DeviceContext = Owned<ibv_context, ibv_close_device>;
 
-/// The devices that libibverbs can drive. Empty, not an error, on a host with no RDMA.
+/// The devices that libibverbs can drive, in an order that all hosts share. Empty, not an error, on a host
+/// with no RDMA.
 std::vector<std::string> list_devices();
 
 /// Throws `no_device`, naming the others, if there is none of that name.
@@ -18,8 +19,9 @@ DeviceContext open_device(const std::string& name);
 
 Port query_port(ibv_context* context, std::uint8_t number);
 
-/// Every port of every device. A device that cannot be read adds to `problems`, and does not hide the rest.
-std::vector<Port> list_ports(Findings& problems);
+/// Every port of `device`, or of all. A device that cannot be read adds to `problems`, and does not hide the
+/// rest.
+std::vector<Port> list_ports(Findings& problems, const std::string& device = {});
 
 /// The finding for a host where `list_devices` is empty.
 Finding no_devices();

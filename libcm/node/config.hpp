@@ -92,6 +92,7 @@ struct PathFacts {
   std::uint32_t path_mtu = 0;             ///< 0 when there is no path, or it is not known.
   std::optional<SubnetPath> subnet_path;  ///< On InfiniBand, once the administrator has told either end.
   std::string path_problem;               ///< A clause that says why this end asked for that in vain.
+  std::vector<std::string> other_ports;   ///< If nothing chose the port, those that would have done as well.
   std::optional<std::uint32_t> group_mtu;
   std::optional<Address> peer_address;
   std::optional<Hello> peer;  ///< Set when the peer is one of ours.
@@ -120,6 +121,8 @@ struct NodeConfig {
   std::vector<Address> groups;
   bool send_only = false;
   bool block_loopback = false;
+  /// Under `ip`: datagrams leave, and count, only by the interface of `source`, whatever the routes say.
+  bool keeps_to_interface = false;
 
   Plan plan;
   PathOptions path;

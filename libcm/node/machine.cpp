@@ -24,6 +24,11 @@ Action Machine::handle(Event event) {
     case Kind::Progress: return state_ == State::Joining ? Action::KeepWaiting : Action::None;
     case Kind::Setback: return after_setback(std::move(event.finding));
     case Kind::Failure:
+      // A device that cannot recover says so, beside what broke.
+      if (recovering_ && event.finding.cause == cause::unsupported) {
+        problem_->message += ' ' + event.finding.message;
+        return end_with(*problem_);
+      }
       // While a link is down any step may fail, in any words.
       if (recovering_ && event.finding.cause != cause::device_removed)
         return after_setback(std::move(event.finding));

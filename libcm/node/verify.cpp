@@ -15,6 +15,7 @@ void require(bool present, const Port& port, std::string_view what, std::string 
 }
 
 void verify_abilities(const NodeConfig& config, const Port& port) {
+  if (port.transport == Transport::Other) fail(unknown_transport(port));
   const Abilities& can = port.abilities;
   const std::string use_rc =
       "Test it with `rc_pingpong --provider cma`, or its network with `--provider ip`.";

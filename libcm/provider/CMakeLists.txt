@@ -7,6 +7,7 @@ target_sources(cm_internal PRIVATE
   device.cpp
   ip.cpp
   path_finder.cpp
+  port_choice.cpp
   providers.cpp
   queue.cpp
   queue_layout.cpp

@@ -19,15 +19,19 @@ Finding registration_failed(int error_number, std::size_t size) {
   // A limit of zero gives EPERM.
   if (!limit || (error_number != ENOMEM && error_number != EPERM))
     return call_failed("ibv_reg_mr", error_number);
-  return error(cause::memlock_limit,
-               fmt::format("Could not register {} more bytes: this process may lock only {} KiB.", size,
-                           *limit / 1024),
-               "Raise the limit: `ulimit -l unlimited`, memlock in limits.conf, or LimitMEMLOCK=infinity for "
-               "a service.")
-      .with("memlock_bytes", *limit);
+  return memlock_exceeded(size, *limit);
 }
 
 }  // namespace
+
+Finding memlock_exceeded(std::size_t size, std::uint64_t limit) {
+  return error(cause::memlock_limit,
+               fmt::format("Could not register {} more bytes: this process may lock only {} KiB.", size,
+                           limit / 1024),
+               "Raise the limit: `ulimit -l unlimited`, memlock in limits.conf, or LimitMEMLOCK=infinity for "
+               "a service.")
+      .with("memlock_bytes", limit);
+}
 
 void Buffers::Unmap::operator()(std::byte* pages) const {
   munmap(pages, size);

@@ -6,6 +6,8 @@
 
 namespace cm {
 
+Finding memlock_exceeded(std::size_t size, std::uint64_t limit);
+
 class Buffers {
  public:
   Buffers(ibv_pd* domain, std::size_t size, const Features& features);

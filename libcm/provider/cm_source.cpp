@@ -44,16 +44,25 @@ Finding no_interface(const NodeConfig& config, const Port& port) {
 
 }  // namespace
 
+std::vector<Port> ports_of(const std::string& device, Findings& problems) {
+  std::vector<Port> ports = list_ports(problems, device);
+  if (ports.empty() && !device.empty()) open_device(device);  // It says why not.
+  return ports;
+}
+
 std::vector<Port> ports_with_pkey(const NodeConfig& config) {
-  if (!config.device.empty()) open_device(config.device);
   Findings problems;
+  const std::vector<Port> ports = ports_of(config.device, problems);
+  return ports_that_fit(config, ports, problems);
+}
+
+std::vector<Port> ports_that_fit(const NodeConfig& config, std::span<const Port> all, Findings problems) {
   std::vector<Port> ports;
-  for (Port& port : list_ports(problems)) {
-    if (!config.device.empty() && port.device != config.device) continue;
+  for (const Port& port : all) {
     if (config.device_port && port.number != *config.device_port) continue;
     try {
       verify_port(config, port);
-      ports.push_back(std::move(port));
+      ports.push_back(port);
     } catch (const Failure& failure) {
       // A port that is merely down says least about why the user's choice does not work.
       problems.insert(failure.finding().cause == cause::port_down ? problems.end() : problems.begin(),

@@ -17,4 +17,8 @@ CmSource choose_source(CmChannel& channel, const NodeConfig& config);
 /// none.
 std::vector<Port> ports_with_pkey(const NodeConfig& config);
 
+// Its two halves, for a caller that keeps the ports. An empty `device` is all.
+std::vector<Port> ports_of(const std::string& device, Findings& problems);
+std::vector<Port> ports_that_fit(const NodeConfig& config, std::span<const Port> all, Findings problems);
+
 }  // namespace cm

@@ -44,7 +44,7 @@ class CmaBackend final : public VerbsBackend {
   void adopt_device();
   void note_connection();
   void request_joins();
-  void leave_groups();
+  void leave_groups() override;
   rdma_conn_param connection_parameters();
   int step_timeout_ms() const;
   void check(int result, std::string_view call) const;

@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
+
 #include "core/mtu.hpp"
 #include "device/inline_size.hpp"
 #include "device/machine_limits.hpp"
+#include "device/quirks.hpp"
 
 namespace cm {
 namespace {
@@ -91,6 +94,8 @@ std::unique_ptr<Queue> Queue::create(Device& device, const NodeConfig& config, c
   const std::optional<std::uint64_t> lockable =
       features.device_memory ? port.limits.device_memory : lockable_bytes();
   QueueLayout layout = plan_queues(config, port, lockable);
+  if (const char* variable = quirks_of(port).scatter_variable; variable != nullptr && features.device_memory)
+    setenv(variable, "0", 1);
   for (;;) {
     try {
       std::unique_ptr<Queue> queue(new Queue{layout, Buffers(device.domain(), layout.bytes(), features)});
@@ -100,9 +105,19 @@ std::unique_ptr<Queue> Queue::create(Device& device, const NodeConfig& config, c
     } catch (const Failure& failure) {
       const std::string& name = failure.finding().cause;
       const bool short_of_memory = name == cause::memlock_limit || name == cause::resource_limit;
-      if (!short_of_memory || !layout.shrink()) throw;
+      if (short_of_memory && layout.shrink()) continue;
+      const auto* number = evidence_of<std::int64_t>(failure.finding(), "errno");
+      if (layout.pins_queues && lockable && number != nullptr && *number == ENOMEM)
+        fail(memlock_exceeded(layout.locked_bytes(), *lockable));
+      throw;
     }
   }
+}
+
+void Queue::replace_qp(const Device& device, const NodeConfig& config, const Port& port,
+                       const QpMaker& maker) {
+  qp.reset();
+  create_qp(*this, device, config, port, maker);
 }
 
 void Queue::reset() {

@@ -29,6 +29,8 @@ struct Queue {
   ibv_qp_ex* extended_qp = nullptr;  ///< Set when sends use the ibv_wr_* calls.
   std::uint32_t inline_size = 0;
 
+  /// For a QP that cannot start again. `qp` is null if this throws.
+  void replace_qp(const Device& device, const NodeConfig& config, const Port& port, const QpMaker& maker);
   void reset();
   /// RESET to INIT. `qkey` is for UD only.
   void initialize(std::uint8_t port, std::uint16_t pkey_index, std::uint32_t qkey);

@@ -1,7 +1,10 @@
 #include "provider/queue_layout.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
+
+#include "device/quirks.hpp"
 
 namespace cm {
 namespace {
@@ -23,7 +26,8 @@ std::optional<QueueLayout> tight_layout(QueueLayout layout, const Port& port, st
   for (const std::uint32_t spill :
        {layout.spill_size, std::min(layout.spill_size, port.active_mtu - layout.buffer_size), 0U}) {
     layout.spill_size = spill;
-    if (layout.bytes() > room) continue;
+    if (layout.locked_bytes() > room) continue;
+    if (layout.pins_queues) return layout;
     const std::uint64_t spare = (round_up(layout.bytes(), page) - layout.bytes()) / layout.receive_stride();
     layout.receive_depth = static_cast<std::uint32_t>(std::min<std::uint64_t>(burst + spare, deepest));
     return layout;
@@ -49,6 +53,16 @@ std::size_t QueueLayout::spill_offset() const {
   return receive_offset(receive_depth - 1) + receive_stride();
 }
 
+// By mlx5's sizes: 64 bytes for a completion, 16 for each piece of a receive, and up to 256 for a send.
+std::size_t QueueLayout::locked_bytes() const {
+  const std::size_t buffers = round_up(bytes(), page);
+  if (!pins_queues) return buffers;
+  const auto completions = [](std::size_t depth) { return round_up(std::bit_ceil(depth + 1) * 64, page); };
+  const std::size_t work = std::bit_ceil(std::size_t{send_depth}) * 256 +
+                           std::bit_ceil(std::size_t{receive_depth}) * (spill_size > 0 ? 32 : 16);
+  return buffers + completions(send_depth) + completions(receive_depth) + round_up(work, page);
+}
+
 bool QueueLayout::shrink() {
   // A short send queue only slows the test, while a short receive queue loses datagrams.
   const bool receives_can = receive_depth > 1 && !shared_receive_buffer;
@@ -69,7 +83,8 @@ QueueLayout plan_queues(const NodeConfig& config, const Port& port, std::optiona
                      .header_size = connected ? 0 : grh_size,
                      .send_depth = std::clamp(wanted.send_depth, 1U, port.limits.queue_depth),
                      .receive_depth = std::clamp(wanted.receive_depth, 1U, port.limits.queue_depth),
-                     .shared_receive_buffer = connected};
+                     .shared_receive_buffer = connected,
+                     .pins_queues = quirks_of(port).pins_queues && !wanted.features.device_memory};
   if (!connected) {
     const bool whole_packet = port.limits.scatter_entries < 2;
     layout.buffer_size = whole_packet ? port.active_mtu : std::min(layout.buffer_size, port.active_mtu);
@@ -79,11 +94,11 @@ QueueLayout plan_queues(const NodeConfig& config, const Port& port, std::optiona
       layout.spill_size = largest - layout.buffer_size;
   }
   const QueueLayout whole = layout;
-  // A quarter is left for the queues themselves, which hardware drivers lock too.
+  // A quarter is left for what else the process locks, such as a mesh's connections.
   const std::uint64_t all =
       lockable ? std::min(*lockable / 4 * 3, most_bytes_a_process) : most_bytes_a_process;
   const std::uint64_t share = std::max(all / wanted.sharers, page);
-  while (round_up(layout.bytes(), page) > share && layout.shrink()) {
+  while (layout.locked_bytes() > share && layout.shrink()) {
   }
   // A stock tool posts a receive for each message, and what it would hold must not be dropped here.
   const auto burst =

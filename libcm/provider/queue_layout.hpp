@@ -18,12 +18,15 @@ struct QueueLayout {
   /// Where the tail of an oversize datagram goes, for all receives alike. Without it such a datagram would
   /// break the QP or vanish, depending on the driver.
   std::uint32_t spill_size = 0;
+  bool pins_queues = false;  ///< The driver locks the CQs and the work queues too.
 
   std::size_t send_stride() const;
   std::size_t receive_stride() const;
   std::size_t receive_offset(std::uint32_t slot) const;
   std::size_t spill_offset() const;
   std::size_t bytes() const { return spill_offset() + spill_size; }
+  /// What it all takes of the memlock limit.
+  std::size_t locked_bytes() const;
 
   /// Halves whichever queue takes more memory. False if neither can shrink.
   bool shrink();

@@ -11,8 +11,8 @@
 #include "device/gid_choice.hpp"
 #include "device/interfaces.hpp"
 #include "node/verify.hpp"
-#include "provider/cm_source.hpp"
 #include "provider/path_finder.hpp"
+#include "provider/port_choice.hpp"
 #include "provider/providers.hpp"
 #include "provider/tcp_record.hpp"
 #include "provider/tcp_setup.hpp"
@@ -23,45 +23,37 @@ namespace {
 
 constexpr std::string_view done_word{"done\0", 5};
 
-// The port that has one of `sources`, else the first that the user's options allow.
-Port choose_port(const NodeConfig& config, std::span<const Address> sources) {
-  NodeConfig any_pkey = config;
-  any_pkey.pkey = {};
-  for (const Port& port : ports_with_pkey(any_pkey)) {
-    for (const Address& source : sources) {
-      if (port.find_gid(source.gid()) != nullptr) return port;
-    }
-  }
-  const std::vector<Port> ports = ports_with_pkey(config);
-  const auto usable =
-      std::find_if(ports.begin(), ports.end(), [](const Port& port) { return port.abilities.ib_extensions; });
-  return usable != ports.end() ? *usable : ports.front();
-}
-
 void require_ib_transport(const Port& port) {
   if (port.abilities.ib_extensions) return;
+  if (port.transport == Transport::Other) fail(unknown_transport(port));
   fail(error(cause::unsupported,
              fmt::format("{} is iWARP, whose QPs only the connection manager can connect.", port.name()),
              "Use `--provider cma`."));
 }
 
+// What the backends of one provider share.
+struct ScmResources {
+  EventLoop& loop;
+  DevicePool devices{loop};
+  PathFinder paths{loop};
+  PortChooser ports;
+};
+
 class ScmBackend final : public VerbsBackend {
  public:
-  ScmBackend(EventLoop& loop, DevicePool& devices, PathFinder& paths)
-      : loop_(loop), devices_(devices), paths_(paths) {}
-  ScmBackend(EventLoop& loop, DevicePool& devices, PathFinder& paths, std::unique_ptr<Stream> stream,
-             const TcpRecord& client)
-      : loop_(loop), devices_(devices), paths_(paths), stream_(std::move(stream)), remote_(client) {}
+  explicit ScmBackend(ScmResources& shared) : shared_(shared) {}
+  ScmBackend(ScmResources& shared, std::unique_ptr<Stream> stream, const TcpRecord& client)
+      : shared_(shared), stream_(std::move(stream)), remote_(client) {}
   ~ScmBackend() override { release(); }
 
   void bind() override {
     // What is wrong on this host shows now, not after a wait for the server.
-    if (!std::exchange(checked_host_, true)) check_host(config());
+    if (!std::exchange(checked_host_, true)) check_host(config(), shared_.ports);
     report_done();
   }
 
   void resolve_address() override {
-    stream_ = std::make_unique<Stream>(loop_);
+    stream_ = std::make_unique<Stream>(shared_.loop);
     stream_->connect(config().source, config().peer, config().port, [this](int error_number) {
       if (error_number == 0) return report_done();
       Event event = dial_failed(error_number, config());
@@ -82,6 +74,7 @@ class ScmBackend final : public VerbsBackend {
     facts.path_mtu = path_mtu_;
     facts.subnet_path = subnet_path_;
     facts.path_problem = path_problem_;
+    facts.other_ports = other_ports_;
     return last_facts_ = facts;
   }
 
@@ -165,11 +158,11 @@ class ScmBackend final : public VerbsBackend {
                  "Use `--provider cma` or `--provider ip`.");
   }
 
-  static void check_host(const NodeConfig& config) {
-    const Port port = choose_port(config, preferred_sources(config, nullptr, std::nullopt));
-    require_ib_transport(port);
-    verify_port(config, port);
-    if (!config.device.empty() || list_devices().size() == 1) choose_gid(port, config.gid_index, {});
+  static void check_host(const NodeConfig& config, PortChooser& ports) {
+    const PortChoice choice = ports.choose(config, preferred_sources(config, nullptr, std::nullopt));
+    require_ib_transport(choice.port);
+    verify_port(config, choice.port);
+    if (choice.is_on_sole_device) choose_gid(choice.port, config.gid_index, {});
   }
 
  private:
@@ -193,10 +186,12 @@ class ScmBackend final : public VerbsBackend {
 
   void choose_path() {
     std::vector<Address> sources = preferred_sources(config(), stream_.get(), remote_);
-    const Port chosen = choose_port(config(), sources);
-    require_ib_transport(chosen);
-    use_port(devices_.open(chosen.device), chosen.number);
+    PortChoice choice = shared_.ports.choose(config(), sources);
+    require_ib_transport(choice.port);
+    use_port(shared_.devices.open(choice.port.device), choice.port.number);
+    other_ports_ = std::move(choice.others);
     last_facts_.port = port();
+    const Port& chosen = *last_facts_.port;
     if (remote_ && remote_->address.gid.is_link_local()) {  // No route leads to it; answer in kind.
       for (const GidEntry& entry : chosen.gids) {
         if (entry.gid.is_link_local()) sources.insert(sources.begin(), Address::from_gid(entry.gid));
@@ -226,17 +221,18 @@ class ScmBackend final : public VerbsBackend {
     const bool may_talk = peer_hello_->pkey && pkey.reaches(*peer_hello_->pkey);
     if (peer_hello_->port_guid == 0 || port()->transport != Transport::InfiniBand || !may_talk) return next();
     const Gid& named = remote_->address.gid;
-    path_query_ = paths_.find({.source = Address::infiniband(gid_.gid),
-                               .destination = Address::infiniband(
-                                   named.is_zero() ? gid_.gid.with_guid(peer_hello_->port_guid) : named),
-                               .pkey = pkey.as_full_member(),
-                               // Both ends' deadlines are running.
-                               .timeout = std::min<Duration>(config().timeout / 3, 2s)},
-                              [this, next = std::move(next)](const PathAnswer& answer) {
-                                if (answer.was_found()) subnet_path_ = answer.path;
-                                path_problem_ = answer.problem;
-                                attempt(next);
-                              });
+    path_query_ = shared_.paths.find(
+        {.source = Address::infiniband(gid_.gid),
+         .destination =
+             Address::infiniband(named.is_zero() ? gid_.gid.with_guid(peer_hello_->port_guid) : named),
+         .pkey = pkey.as_full_member(),
+         // Both ends' deadlines are running.
+         .timeout = std::min<Duration>(config().timeout / 3, 2s)},
+        [this, next = std::move(next)](const PathAnswer& answer) {
+          if (answer.was_found()) subnet_path_ = answer.path;
+          path_problem_ = answer.problem;
+          attempt(next);
+        });
   }
 
   // On a path that is not known, RC keeps to an MTU that is all but sure to fit, unless a user chose one.
@@ -313,9 +309,8 @@ class ScmBackend final : public VerbsBackend {
     });
   }
 
-  EventLoop& loop_;
-  DevicePool& devices_;
-  PathFinder& paths_;
+  ScmResources& shared_;
+  std::vector<std::string> other_ports_;
   std::unique_ptr<Stream> stream_;
   std::optional<TcpRecord> remote_;
   std::optional<Hello> peer_hello_;
@@ -332,33 +327,32 @@ class ScmBackend final : public VerbsBackend {
 
 class ScmProvider final : public Provider {
  public:
-  explicit ScmProvider(EventLoop& loop) : loop_(loop), devices_(loop), paths_(loop) {}
+  explicit ScmProvider(EventLoop& loop) : shared_{loop} {}
 
   std::string_view name() const override { return "scm"; }
   std::uint32_t groups_per_node() const override { return UINT32_MAX; }
 
   std::unique_ptr<Backend> create_backend(const NodeConfig& config) override {
     if (is_multicast(config.role)) fail(ScmBackend::no_multicast());
-    return std::make_unique<ScmBackend>(loop_, devices_, paths_);
+    return std::make_unique<ScmBackend>(shared_);
   }
 
   std::unique_ptr<Listener> listen(const NodeConfig& config, Listener::Observer observer) override {
-    ScmBackend::check_host(config);
+    ScmBackend::check_host(config, shared_.ports);
     const auto open = [this](std::unique_ptr<Stream> stream,
                              std::string_view opening) -> std::optional<Request> {
       const auto record = TcpRecord::decode(opening);
       if (!record) return std::nullopt;
       const Address from = stream->remote_address();
-      return Request{std::make_unique<ScmBackend>(loop_, devices_, paths_, std::move(stream), *record),
-                     std::nullopt, from, record->address.gid};
+      return Request{std::make_unique<ScmBackend>(shared_, std::move(stream), *record), std::nullopt, from,
+                     record->address.gid};
     };
-    return std::make_unique<TcpListener>(loop_, config, TcpRecord::wire_size, open, std::move(observer));
+    return std::make_unique<TcpListener>(shared_.loop, config, TcpRecord::wire_size, open,
+                                         std::move(observer));
   }
 
  private:
-  EventLoop& loop_;
-  DevicePool devices_;
-  PathFinder paths_;
+  ScmResources shared_;
 };
 
 }  // namespace

@@ -92,6 +92,8 @@ Descriptor open_udp_socket(const NodeConfig& config, const InterfaceAddress& int
   Descriptor descriptor = udp_socket(interface.address);
   set_path_options(descriptor.get(), config, interface);
   set_receive_options(descriptor.get(), config, interface.address);
+  if (config.keeps_to_interface && !bind_to_interface(descriptor.get(), interface.netdev))
+    fail(call_failed("SO_BINDTODEVICE", errno));
   if (member) set_option(descriptor.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   sockaddr_storage local =
       member ? config.groups.front().to_sockaddr(config.port) : interface.address.to_sockaddr();

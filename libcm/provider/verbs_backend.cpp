@@ -18,6 +18,7 @@ void VerbsBackend::use_port(std::shared_ptr<Device> device, std::uint8_t number)
 
 void VerbsBackend::make_queue(const QpMaker& maker, const GidEntry& gid) {
   const auto current = port();
+  maker_ = maker;
   channel_ = std::make_unique<VerbsChannel>(
       Queue::create(*device_, config(), *current, maker),
       Routes(device_->domain(), {port_number_, current->transport, gid, config().path},
@@ -33,6 +34,23 @@ void VerbsBackend::start_queue(std::uint16_t pkey_index, std::uint32_t qkey) {
   channel_->start(qkey);
 }
 
+// irdma takes a used QP to ERROR when it is asked for RESET, and then refuses INIT.
+bool VerbsBackend::restart_qp(std::uint16_t pkey_index) {
+  Queue& queue = channel_->queue();
+  if (!queue.qp) return false;
+  queue.reset();
+  channel_->discard_work();
+  try {
+    queue.initialize(port_number_, pkey_index, qkey_);
+  } catch (const Failure& failure) {
+    const auto* number = evidence_of<std::int64_t>(failure.finding(), "errno");
+    if (number != nullptr && *number == EINVAL) return false;
+    throw;
+  }
+  queue.start_datagrams();
+  return true;
+}
+
 void VerbsBackend::repair_queue() {
   device_->forget_ports();
   const auto current = port();
@@ -41,11 +59,18 @@ void VerbsBackend::repair_queue() {
     fail(inactive_port(current->name(), current->transport, PortState::Down));
   // The same QP goes round again, so that peers who know its number need not be told.
   const std::uint16_t pkey_index = choose_pkey(current->pkeys, {.partition = pkey_}, current->name());
-  Queue& queue = channel_->queue();
-  queue.reset();
-  channel_->discard_work();
-  queue.initialize(port_number_, pkey_index, qkey_);
-  queue.start_datagrams();
+  if (!restart_qp(pkey_index)) {
+    if (!is_multicast(config().role)) {
+      fail(error(cause::unsupported,
+                 fmt::format("The driver of {} cannot restart a QP, and the peer would not know a new one.",
+                             device_name_),
+                 "Start both ends again."));
+    }
+    // Nobody addresses a member of a group by its QP's number.
+    leave_groups();
+    channel_->queue().replace_qp(*device_, config(), *current, maker_);
+    channel_->discard_work();
+  }
   start_queue(pkey_index, qkey_);
   channel_->routes().move_to_gid_index(gid->index);
   report_done();
@@ -54,7 +79,7 @@ void VerbsBackend::repair_queue() {
 PathFacts VerbsBackend::queue_facts() const {
   PathFacts facts{.port = port(), .pkey = pkey_};
   facts.local.lid = facts.port->lid;
-  if (channel_) {
+  if (channel_ && channel_->queue().qp) {
     facts.local.qpn = channel_->queue().qp->qp_num;
     facts.inline_size = channel_->queue().inline_size;
     facts.marking = channel_->marking(0);

@@ -29,6 +29,9 @@ class VerbsBackend : public Backend {
   void release_verbs();
 
  private:
+  /// A QP cannot be destroyed while it is in one.
+  virtual void leave_groups() {}
+  bool restart_qp(std::uint16_t pkey_index);
   void on_device_event(const DeviceEvent& event);
   bool kept_pkey();
 
@@ -37,6 +40,7 @@ class VerbsBackend : public Backend {
   std::string device_name_;
   std::uint8_t port_number_ = 0;
   std::unique_ptr<VerbsChannel> channel_;
+  QpMaker maker_;
   std::optional<Pkey> pkey_;
   std::uint16_t pkey_index_ = 0;
   std::uint32_t qkey_ = 0;

@@ -29,7 +29,6 @@ VerbsChannel::VerbsChannel(std::unique_ptr<Queue> queue, Routes routes, std::uin
                             .sg_list = &send_entries_[slot],
                             .num_sge = 1,
                             .opcode = datagram ? IBV_WR_SEND_WITH_IMM : IBV_WR_SEND};
-    send_requests_[slot].imm_data = htonl(queue_->qp->qp_num);
   }
   for (std::uint32_t slot = 0; slot < layout_.receive_depth; ++slot) {
     ibv_sge* entries = &receive_entries_[2 * std::size_t{slot}];
@@ -41,6 +40,7 @@ VerbsChannel::VerbsChannel(std::unique_ptr<Queue> queue, Routes routes, std::uin
 
 void VerbsChannel::start(std::uint32_t qkey) {
   qkey_ = qkey;
+  for (ibv_send_wr& request : send_requests_) request.imm_data = htonl(queue_->qp->qp_num);
   spent_end_ = &spent_;
   for (ibv_recv_wr& request : receive_requests_) spent_end_ = &(*spent_end_ = &request)->next;
   repost();
@@ -227,7 +227,7 @@ Origin VerbsChannel::origin(const Message& message) const {
 }
 
 bool VerbsChannel::overflowed() {
-  // No counter shows a UD drop. But the queue can only have run dry if a whole queue's worth of
+  // No counter shows one QP's drops. But the queue can only have run dry if a whole queue's worth of
   // completions was then polled without a pause.
   return std::max(backlog_, earlier_backlog_) + std::min(batch_, layout_.receive_depth / 4) >=
          layout_.receive_depth;

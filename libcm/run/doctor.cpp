@@ -66,11 +66,11 @@ void ask_about_old_neighbour(HostEvidence& evidence, const Subject& subject) {
 
 }  // namespace
 
-HostCheck examine_host(const HostQuestion& question) {
+HostCheck examine_host(const HostQuestion& question, const HostEvidence* known) {
   HostCheck check;
   try {
     require_spare_descriptors();
-    HostEvidence evidence = gather_host(question);
+    HostEvidence evidence = known != nullptr ? *known : gather_host(question);
     gather_path(evidence, question, chosen_source(question, evidence));
     const Subject subject = subject_of(question, evidence);
     ask_about_old_neighbour(evidence, subject);

@@ -33,6 +33,7 @@ Findings options_without_effect(const std::string& provider, const NodeConfig& c
   // The connection manager also gives it to the subnet manager, which may choose a service level by it.
   const bool chose_level = managed && facts.subnet_path && facts.subnet_path->sl != 0;
   ignore_if(local_route && config.path.tos > 0 && !chose_level, "--tos", no_header);
+  if (!facts.other_ports.empty()) findings.push_back(first_of_several_ports(port.name(), facts.other_ports));
   return findings;
 }
 

@@ -3,12 +3,16 @@
 #include "device/inline_size.hpp"
 #include "device/inventory.hpp"
 #include "diagnosis/host.hpp"
+#include "inspect/switch_ports.hpp"
 
 namespace cm {
 namespace {
 
-PortInfo info_of(const Port& port, const HostEvidence& host) {
-  PortInfo info{.port = port, .netdevs = host.netdevs_of(port), .providers = {"cma"}};
+PortInfo info_of(const Port& port, const HostEvidence& host, SwitchFinder& switches) {
+  PortInfo info{.port = port, .netdevs = host.netdevs_of(port)};
+  if (port.transport == Transport::Other) return info;
+  info.providers = {"cma"};
+  info.far_end = switches.behind(port);
   for (const LocalAddress& local : host.addresses) {
     if (host.port_of(local) == &port) info.addresses.push_back(local.address.text());
   }
@@ -25,8 +29,9 @@ Inventory take_inventory(const std::string& device, std::optional<std::uint8_t> 
   try {
     const HostQuestion question{.device = device, .port = port, .needs_cm = false};
     const HostEvidence host = gather_host(question);
+    SwitchFinder switches(host);
     for (const Port& candidate : host.ports) {
-      if (question.allows(candidate)) inventory.ports.push_back(info_of(candidate, host));
+      if (question.allows(candidate)) inventory.ports.push_back(info_of(candidate, host, switches));
     }
     if (inventory.ports.empty()) {
       inventory.findings = diagnose_host(question, host).findings;

@@ -3,6 +3,7 @@
 
 #include "core/failure.hpp"
 #include "core/port.hpp"
+#include "core/result.hpp"
 
 namespace cm {
 
@@ -12,6 +13,7 @@ struct PortInfo {
   std::vector<std::string> addresses;
   std::vector<std::string> providers;
   std::uint32_t default_inline = 0;
+  SwitchPort far_end;
 };
 
 struct Inventory {

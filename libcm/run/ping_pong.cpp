@@ -53,9 +53,8 @@ PingPongResult run_ping_pong(EventLoop& loop, const TestOptions& options, const 
                                    [&node] { return node.peer_closed(); }));
     const auto& ping_pong = static_cast<const PingPong&>(*tasks.front());
     const Port port = *node.facts().port;
-    const Counters before = read_retry_counters(port);
     if (session.run_tasks(std::move(tasks))) result.elapsed = ping_pong.elapsed();
-    const Counters rise = counter_rise(before, read_retry_counters(port));
+    const Counters rise = session.counter_rise();
     retransmissions = retransmissions_in(rise);
     if (retransmissions > 0U) session.add_finding(hidden_loss(rise, *retransmissions, port));
     result.completion_gaps = ping_pong.completion_gaps();

@@ -201,6 +201,7 @@ TrafficPlan Session::traffic_for(const Node& node, double share) const {
 
 bool Session::run_tasks(std::vector<std::unique_ptr<Task>> tasks) {
   tasks_ = std::move(tasks);
+  counters_.emplace(*nodes_.front().facts().port);
   std::vector<Assignment> assignments;
   assignments.reserve(tasks_.size());
   for (const auto& task : tasks_) assignments.push_back({&nodes_[assignments.size()], task.get()});
@@ -256,13 +257,28 @@ Outcome Session::gather() {
       if (tasks_.size() > 1) flow.qp = at;
     }
   }
-  if (!tasks_.empty())
-    append(findings, judge_flows(outcome.flows, options_.max_loss, nodes_.front().facts().port->transport));
+  if (!tasks_.empty()) append(findings, judge(outcome.flows));
   drop_repeats(findings);
   std::stable_partition(findings.begin(), findings.end(),
                         [](const Finding& finding) { return finding.severity == Severity::Error; });
   outcome.findings = std::move(findings);
   return outcome;
+}
+
+Findings Session::judge(std::vector<Flow>& flows) const {
+  const PathFacts& facts = nodes_.front().facts();
+  const auto lost_here = [&](const Flow& flow) {
+    return flow.kind != FlowKind::Rc && flow.to == facts.local_name() && flow.lost > 0U;
+  };
+  const std::optional<std::uint64_t> drops =
+      std::ranges::any_of(flows, lost_here) ? overruns_in(counters_->rise()) : std::nullopt;
+  if (drops) assign_adapter_drops(flows, facts.local_name(), *drops);
+  Findings findings = judge_flows(flows, options_.max_loss, facts.port->transport);
+  for (Finding& finding : findings) {
+    if (drops && (finding.cause == cause::loss || finding.cause == cause::receiver_overrun))
+      finding.evidence.push_back({"adapter_drops", static_cast<std::int64_t>(*drops)});
+  }
+  return findings;
 }
 
 Findings Session::explained(Findings findings) const {

@@ -1,6 +1,7 @@
 // What the three small tests share: bringing nodes up, running a task on each, and the verdict.
 #pragma once
 
+#include "device/counters.hpp"
 #include "run/test.hpp"
 
 namespace cm {
@@ -36,11 +37,15 @@ class Session {
   void announce(Stage stage) const;
   void add_finding(Finding finding) { add_once(findings_, std::move(finding)); }
 
+  /// How the port's counters have risen since `run_tasks` began.
+  Counters counter_rise() const { return counters_ ? counters_->rise() : Counters(); }
+
  private:
   void add_node(NodeConfig config, std::unique_ptr<Backend> backend);
   void accept(const NodeConfig& config, std::size_t count);
   void tick(std::size_t ticker, Timer& timer, TimePoint began, std::uint64_t number);
   Outcome gather();
+  Findings judge(std::vector<Flow>& flows) const;
   Findings explained(Findings findings) const;
   void close_nodes(bool in_order);
 
@@ -58,6 +63,7 @@ class Session {
   std::vector<std::unique_ptr<Task>> tasks_;
   Node* failed_ = nullptr;
   Findings findings_;
+  std::optional<CounterWatch> counters_;
 };
 
 }  // namespace cm

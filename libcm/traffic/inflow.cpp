@@ -97,6 +97,13 @@ void Inflow::note_heard(Step& step, TimePoint now) {
   if (now == step.first_heard) step.first_batch = step.window.distinct();
 }
 
+void Inflow::note_ending(const Header& header, const Origin& origin) {
+  is_flood_ = timed_ && (header.flags & flag::unpaced) != 0;
+  // A sender that had to replace its QP wants its report at the new one.
+  if (origin.sender.gid == origin_.sender.gid && origin.sender.lid == origin_.sender.lid)
+    origin_.sender.qpn = origin.sender.qpn;
+}
+
 void Inflow::take_end(const Body& totals, TimePoint now) {
   if (end_heard_ || cut_short_) return;
   end_heard_ = now;
@@ -168,7 +175,7 @@ Tally Inflow::tally(std::uint8_t at, bool with_tail) const {
 
 Flow Inflow::flow(std::uint8_t at, bool with_tail) const {
   const Step& step = steps_[at];
-  Flow flow{.from = origin_.sender.host_text(), .outages = step.outages};
+  Flow flow{.from = origin_.sender.host_text(), .outages = step.outages, .is_flood = is_flood_};
   tally(at, with_tail).fill(flow);
   if (step.size != 0 || at < last_step()) flow.size = step.size != 0 ? step.size : sweep_size(at);
   if (step.before_join > 0) flow.sent_before_join = step.before_join;

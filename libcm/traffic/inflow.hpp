@@ -16,6 +16,8 @@ class Inflow {
   const Message* take_in_order(const Message* message, const Message* end, TimePoint now);
   /// Any data with a sound header. False for a duplicate, which is no sign that the sender is alive.
   bool take(const Packet& packet, std::uint32_t size, std::uint32_t largest, Channel& channel, TimePoint now);
+  /// From the header of an `End`, and where that came from.
+  void note_ending(const Header& header, const Origin& origin);
   void take_end(const Body& totals, TimePoint now);
   void take_unreadable();
   /// Counts nothing that was sent after the latest message.
@@ -83,6 +85,7 @@ class Inflow {
   std::uint8_t steps_before_join_ = 0;  ///< Sizes of a timed sweep that were over when the receiver joined.
   bool timed_;
   bool wants_report_;
+  bool is_flood_ = false;
   bool cut_short_ = false;
   bool overflowed_at_tail_ = false;
 };

@@ -125,7 +125,8 @@ void KnownReceivers::report(std::span<const Flow> steps, const Names& names, boo
                 .tos = sent.tos,
                 .sl = sent.sl,
                 .size = sent.size,
-                .sent = sent.sent};
+                .sent = sent.sent,
+                .is_flood = sent.is_flood};
       const Tally& tally = member->tallies[step];
       if ((awaited >> step & 1) == 0) tally.fill(flow);
       if (member->join_time) flow.join_ms = to_seconds(*member->join_time) * 1000;

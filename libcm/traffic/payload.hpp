@@ -25,6 +25,8 @@ enum class Kind : std::uint8_t {
 namespace flag {
 inline constexpr std::uint8_t timed = 1;
 inline constexpr std::uint8_t wants_echo = 2;
+/// The same bit on an `End`: the timed run went as fast as it could.
+inline constexpr std::uint8_t unpaced = 2;
 inline constexpr std::uint8_t wants_report = 4;
 /// On an `End`: no more will follow. On a `Report`: the receiver leaves early.
 inline constexpr std::uint8_t farewell = 8;

@@ -23,6 +23,8 @@ struct TrafficPlan {
   std::uint32_t receivers = 0;  ///< That a sender waits for, and takes reports from.
   Duration wait = 60s;          ///< For the first sign of a peer. Zero is no limit.
   Duration timeout = 5s;        ///< For silence after that.
+
+  bool is_flood() const { return duration && rate == 0 && !ping_pong; }
 };
 
 }  // namespace cm

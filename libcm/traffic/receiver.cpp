@@ -83,6 +83,7 @@ void Receiver::take(const Message& message, Channel& channel, TimePoint now) {
   } else if (packet.condition != Condition::Intact) {
     stream->inflow.take_unreadable();
   } else if (header.kind == Kind::End) {
+    stream->inflow.note_ending(header, channel.origin(message));
     // Now, while the channel remembers it, and before the report leaves.
     if (!stream->ended && channel.overflowed()) stream->inflow.note_overflow_at_tail();
     take_end(*stream, packet, now);

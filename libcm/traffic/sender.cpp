@@ -240,6 +240,7 @@ Need Sender::send_round(Channel& channel, Kind kind, std::uint8_t flags, Duratio
     if (buffers.count == 0) return await_sends(channel, now);
     Header header = header_for(kind, cursor_);
     header.flags |= flags;
+    if (kind == Kind::End && plan_.is_flood()) header.flags |= flag::unpaced;
     header.stamp = static_cast<std::uint32_t>(spread_ / 1us);
     if (kind == Kind::Call) {
       write_messages(buffers.first, buffers.stride, 1, size, header);

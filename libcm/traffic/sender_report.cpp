@@ -7,7 +7,11 @@ namespace cm {
 
 Flow Sender::flow_of(const Step& step, const Names& names) const {
   const std::vector<std::string>& groups = sending_.groups;
-  Flow flow{.from = names.local, .to = names.peer, .size = step.size, .sent = step.issued};
+  Flow flow{.from = names.local,
+            .to = names.peer,
+            .size = step.size,
+            .sent = step.issued,
+            .is_flood = plan_.is_flood()};
   mark_flow(flow, sending_.tos, marking_);
   if (!groups.empty()) {
     flow.kind = FlowKind::Multicast;

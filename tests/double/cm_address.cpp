@@ -245,6 +245,7 @@ void fill_path(Id& id) {
   } else {  // A RoCE path is made up locally, with no word from the other end.
     path.hop_limit = 64;
     path.traffic_class = id.tos;
+    if (id.port->spec.priorities.contains(id.tos)) path.sl = id.port->spec.priorities.at(id.tos);
   }
 }
 
@@ -267,7 +268,10 @@ void publish_path(Id& id) {
 }
 
 ibv_ah_attr address_vector(const Id& id) {
-  ibv_ah_attr attr{.dlid = be16toh(id.path.dlid), .static_rate = id.path.rate, .port_num = id.port->number};
+  ibv_ah_attr attr{.dlid = be16toh(id.path.dlid),
+                   .sl = id.path.sl,
+                   .static_rate = id.path.rate,
+                   .port_num = id.port->number};
   if (id.is(Transport::RoCE)) {
     attr.is_global = 1;
     attr.grh = {.dgid = id.path.dgid,

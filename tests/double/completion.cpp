@@ -1,4 +1,5 @@
 // Completion queues and their channels.
+#include <bit>
 #include <chrono>
 
 #include "world.hpp"
@@ -100,7 +101,11 @@ Cq* make_cq(ibv_context* context, const ibv_cq_init_attr_ex& init) {
   uint64_t offered = IBV_WC_STANDARD_FLAGS;
   if (spec.features.timestamps) offered |= IBV_WC_EX_WITH_COMPLETION_TIMESTAMP;
   if (init.wc_flags & ~offered) return null_with(EOPNOTSUPP);
+  const size_t locked =
+      spec.habits.pins_queues ? whole_pages(0, std::bit_ceil(size_t{init.cqe} + 1) * 64) : 0;
+  if (const int error = lock_memory(context_of(context).device, locked)) return null_with(error);
   Cq& cq = create<Cq>();
+  cq.locked_bytes = locked;
   cq.context = context;
   cq.channel = init.channel;
   cq.cq_context = init.cq_context;
@@ -185,6 +190,7 @@ int ibv_destroy_cq(ibv_cq* handle) {
     channel_of(cq.channel).events.discard([&](const Cq* each) { return each == &cq; });
     --cq.channel->refcnt;
   }
+  unlock_memory(context_of(cq.context).device, cq.locked_bytes);
   --context_of(cq.context).users;
   release(handle);
   return 0;

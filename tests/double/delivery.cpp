@@ -41,6 +41,7 @@ Verdict cross_network(const Qp& from, const Qp& to, const Send& send, Bytes& byt
                 .source_qpn = from.record->qpn,
                 .destination_qpn = to.record->qpn,
                 .traffic_class = address.is_global ? address.grh.traffic_class : uint8_t{0},
+                .service_level = address.sl,
                 .multicast = !reliable && send.remote_qpn == kMulticastQpn,
                 .reliable = reliable,
                 .bytes = state.hook_bytes};
@@ -58,6 +59,8 @@ ibv_wc_status scatter(const Qp& qp, const Receive& receive, Bytes header, Bytes 
     if (sge.length == 0) continue;
     uint8_t* to = registered_bytes(qp.qp_base.pd, sge, true);
     if (!to) return IBV_WC_LOC_PROT_ERR;
+    if (qp.scatters_to_cqe && header.size() + payload.size() <= 32 && is_device_memory(sge.lkey))
+      violation("ibv_poll_cq", "copies a small message to an offset in device memory");
     size_t room = sge.length;
     for (Bytes* part : {&header, &payload}) {
       const size_t count = std::min(room, part->size());

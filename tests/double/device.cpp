@@ -88,6 +88,7 @@ int query_port(ibv_context* context, uint8_t number, ibv_port_attr* attr, size_t
            .active_speed = 32,  // 25 Gb/s a lane
            .phys_state = port->spec.state == IBV_PORT_DOWN ? kDisabled : kLinkUp};
   attr->link_layer = is_ib ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET;
+  if (port->device->spec.habits.own_transport) attr->link_layer = IBV_LINK_LAYER_UNSPECIFIED;
   if (port->device->is(Transport::RoCE) || port->spec.needs_grh) attr->flags = IBV_QPF_GRH_REQUIRED;
   return 0;
 }

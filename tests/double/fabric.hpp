@@ -42,7 +42,8 @@ struct PortSpec {
   std::vector<GidSpec> gids;
   std::vector<uint16_t> pkeys;  // The whole table; 0 is an empty slot.
   std::vector<InterfaceSpec> interfaces;
-  bool needs_grh = false;  // On InfiniBand, as a virtual function does.
+  bool needs_grh = false;                 // On InfiniBand, as a virtual function does.
+  std::map<uint8_t, uint8_t> priorities;  // On RoCE, the VLAN priority that the kernel gives each TOS.
 };
 
 // The defaults are those of soft-RoCE.
@@ -54,7 +55,7 @@ struct Limits {
   uint32_t sges_per_read = 32;
   uint32_t groups = 8192;
   uint32_t qps_per_group = 56;
-  uint32_t message_bytes = 1U << 31;
+  uint32_t message_bytes = 1U << 31;  // 0 is no limit, as mana reports it.
 };
 
 struct Features {
@@ -68,6 +69,14 @@ struct Features {
   size_t device_memory_bytes = 0;
 };
 
+// What a driver does that verbs does not announce.
+struct Habits {
+  bool pins_queues = false;      // mlx5: CQs and work queues count against the memlock limit, at its sizes.
+  bool scatters_to_cqe = false;  // mlx5: 32 bytes or fewer arrive in the completion, and the CPU copies them.
+  bool reset_means_error = false;  // irdma: a QP that has been used goes to ERR in place of RESET.
+  bool own_transport = false;      // EFA: its node type, transport and link layer are all unspecified.
+};
+
 struct DeviceSpec {
   std::string name;
   Transport transport = Transport::RoCE;
@@ -76,7 +85,10 @@ struct DeviceSpec {
   uint32_t part_id = 0;
   Limits limits;
   Features features;
+  Habits habits;
   std::vector<PortSpec> ports;
+  std::string sysfs;  // A directory of the test's, in place of /sys/class/infiniband/NAME.
+  int machine = 0;    // Devices of one machine share a memlock limit.
 };
 
 // Ready-made hosts with one port each. Device i has the address 127.0.0.(i+1).
@@ -84,6 +96,9 @@ std::vector<DeviceSpec> soft_roce(int hosts);   // rxe<i>, eth<i>; GID 0 is link
 std::vector<DeviceSpec> infiniband(int hosts);  // mlx5_<i>, ib<i>; LID i+1, 128 pkey slots, every feature
 std::vector<DeviceSpec> soft_iwarp(int hosts);  // siw<i>, eth<i>
 std::vector<DeviceSpec> intel_roce(int hosts, uint32_t part_id = 5522);  // irdma<i>, eth<i>
+
+// Hosts with an mlx5 for each rail, one host after another. On rail r, host i has 127.0.r.(i+1).
+std::vector<DeviceSpec> gpu_hosts(int hosts, int infiniband_rails, int roce_rails);
 
 // Three hosts of `roce`, `infiniband`, `iwarp` or `intel`, or `none`. Throws on any other name.
 // `partitioned` is InfiniBand with partition 1 at 127.0.1.(i+1): host 0 is a full member, and the others
@@ -99,6 +114,7 @@ struct Packet {
   uint32_t source_qpn;
   uint32_t destination_qpn;
   uint8_t traffic_class;
+  uint8_t service_level;
   bool multicast;
   bool reliable;
   std::vector<uint8_t>& bytes;  // May be altered; the change reaches this destination only.

@@ -24,11 +24,6 @@ bool fits(uint64_t offset, size_t length, size_t size) {
   return offset <= size && length <= size - offset;
 }
 
-size_t whole_pages(uintptr_t address, size_t length) {
-  constexpr size_t kPage = 4096;
-  return (address % kPage + length + kPage - 1) / kPage * kPage;
-}
-
 Mr& add_region(ibv_pd* pd, const void* base, size_t length, uint64_t iova, unsigned access) {
   Mr& mr = create<Mr>();
   mr.context = pd->context;
@@ -57,13 +52,11 @@ ibv_mr* register_memory(ibv_pd* pd, void* address, size_t length, uint64_t iova,
     if (length == 0 || length == SIZE_MAX) return null_with(EINVAL);
     if (!address) return null_with(EFAULT);
     locked = whole_pages(reinterpret_cast<uintptr_t>(address), length);
-    if (world().memlock_limit == 0) return null_with(EPERM);
-    if (!fits(world().locked_bytes, locked, world().memlock_limit)) return null_with(ENOMEM);
+    if (const int error = lock_memory(context_of(pd->context).device, locked)) return null_with(error);
   }
   Mr& mr = add_region(pd, address, length, access & IBV_ACCESS_ZERO_BASED ? 0 : iova, access);
   mr.addr = address;
   mr.locked_bytes = locked;
-  world().locked_bytes += locked;
   return &mr;
 }
 
@@ -139,6 +132,28 @@ ibv_mr* reg_dm_mr(ibv_pd* pd, ibv_dm* handle, uint64_t offset, size_t length, un
 
 }  // namespace
 
+size_t whole_pages(uintptr_t address, size_t length) {
+  constexpr size_t kPage = 4096;
+  return (address % kPage + length + kPage - 1) / kPage * kPage;
+}
+
+int lock_memory(const Device& device, size_t bytes) {
+  if (bytes == 0) return 0;
+  if (world().memlock_limit == 0) return EPERM;
+  size_t& locked = world().locked_bytes[device.spec.machine];
+  if (!fits(locked, bytes, world().memlock_limit)) return ENOMEM;
+  locked += bytes;
+  return 0;
+}
+
+void unlock_memory(const Device& device, size_t bytes) {
+  world().locked_bytes[device.spec.machine] -= bytes;
+}
+
+bool is_device_memory(uint32_t lkey) {
+  return world().regions.at(lkey)->device_memory != nullptr;
+}
+
 void install_memory_ops(Context& context) {
   const Features& features = context.device.spec.features;
   if (features.odp) context.advise_mr = advise_mr;
@@ -195,7 +210,7 @@ int ibv_dereg_mr(ibv_mr* handle) {
   if (!is_live(handle, Mr::kKind, __func__)) return code_with(EINVAL);
   const Mr& mr = *static_cast<Mr*>(handle);
   world().regions[mr.lkey] = nullptr;
-  world().locked_bytes -= mr.locked_bytes;
+  unlock_memory(context_of(mr.context).device, mr.locked_bytes);
   if (mr.device_memory) --mr.device_memory->users;
   --pd_of(mr.pd).users;
   release(handle);

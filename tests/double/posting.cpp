@@ -32,7 +32,8 @@ int check(const Qp& qp, const ibv_send_wr& wr, size_t ahead) {
 
 ibv_wc_status gather(const Qp& qp, const ibv_send_wr& wr, std::vector<uint8_t>& bytes) {
   bytes.clear();
-  if (length_of(wr) > qp.device->spec.limits.message_bytes) return IBV_WC_LOC_LEN_ERR;
+  if (const uint32_t most = qp.device->spec.limits.message_bytes; most > 0 && length_of(wr) > most)
+    return IBV_WC_LOC_LEN_ERR;
   for (const ibv_sge& sge : sges_of(wr)) {
     if (sge.length == 0) continue;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): verbs carries addresses as integers

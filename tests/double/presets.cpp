@@ -28,7 +28,8 @@ std::vector<DeviceSpec> replicate(const DeviceSpec& model, int hosts) {
     const std::string address = "127.0.0." + std::to_string(i + 1);
     const uint32_t ifindex = kFirstIfindex + kIfindexesPerHost * i;
     PortSpec& port = device.ports.emplace_back();
-    port.interfaces = {{(is_ib ? "ib" : "eth") + std::to_string(i), address, ifindex}};
+    // Not "eth0": the double does not hide what the kernel says of a real interface of that name.
+    port.interfaces = {{(is_ib ? "ib" : "net") + std::to_string(i), address, ifindex}};
     switch (model.transport) {
       case Transport::InfiniBand:
         port.lid = static_cast<uint16_t>(i + 1);
@@ -81,7 +82,8 @@ std::vector<DeviceSpec> infiniband(int hosts) {
                                  .implicit_odp = true,
                                  .timestamps = true,
                                  .block_self_multicast = true,
-                                 .device_memory_bytes = 131072}},
+                                 .device_memory_bytes = 131072},
+                    .habits = {.pins_queues = true, .scatters_to_cqe = true}},
                    hosts);
 }
 
@@ -107,8 +109,28 @@ std::vector<DeviceSpec> intel_roce(int hosts, uint32_t part_id) {
        .vendor_id = 0x8086,
        .part_id = part_id,
        .limits = {.inline_bytes = part_id == 14289 ? 48U : 101U, .sges = 13, .sges_per_read = 13},
-       .features = {.atomics = false, .wr_api = false, .timestamps = true}},
+       .features = {.atomics = false, .wr_api = false, .timestamps = true},
+       .habits = {.reset_means_error = true}},
       hosts);
+}
+
+std::vector<DeviceSpec> gpu_hosts(int hosts, int infiniband_rails, int roce_rails) {
+  const int rails = infiniband_rails + roce_rails;
+  std::vector<DeviceSpec> devices = infiniband(hosts * rails);
+  const std::vector<DeviceSpec> ethernet = soft_roce(hosts * rails);
+  for (int i = 0; i < hosts * rails; ++i) {
+    DeviceSpec& device = devices[i];
+    device.machine = i / rails;
+    const std::string address =
+        "127.0." + std::to_string(i % rails) + "." + std::to_string(device.machine + 1);
+    if (i % rails >= infiniband_rails) {
+      device.transport = Transport::RoCE;
+      device.ports = ethernet[i].ports;
+      device.ports[0].gids[1].address = address;
+    }
+    device.ports[0].interfaces[0].address = address;
+  }
+  return devices;
 }
 
 std::vector<DeviceSpec> preset(std::string_view name) {

@@ -1,4 +1,7 @@
 // The life and states of a queue pair.
+#include <bit>
+#include <cstdlib>
+
 #include "world.hpp"
 
 namespace verbs_double {
@@ -84,6 +87,15 @@ int check_request(const Device& device, const ibv_qp_init_attr_ex& init, const Q
   return fits ? 0 : EINVAL;
 }
 
+// A send takes whole blocks of 64 bytes, a receive 16 bytes for each piece, and each ring a power of two.
+size_t ring_bytes(ibv_qp_type type, const ibv_qp_cap& cap) {
+  const size_t headers = type == IBV_QPT_UD ? 64 : 192;
+  const size_t send = (headers + std::max(cap.max_inline_data + 4, cap.max_send_sge * 16) + 63) / 64 * 64;
+  const size_t receive = std::bit_ceil(size_t{cap.max_recv_sge} * 16);
+  return whole_pages(
+      0, std::bit_ceil(cap.max_send_wr * send) + std::bit_ceil(size_t{cap.max_recv_wr}) * receive);
+}
+
 // Completions may outlive the send queue that they came from.
 void empty_queues(Qp& qp) {
   auto& entries = cq_of(qp.qp_base.send_cq).entries;
@@ -117,6 +129,9 @@ int create_qp(ibv_qp_init_attr_ex& init, Qp*& created) {
   if (init.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) record.send_ops_flags = init.send_ops_flags;
   if (const int error = check_request(device, init, record)) return error;
 
+  const size_t locked = device.spec.habits.pins_queues ? ring_bytes(init.qp_type, init.cap) : 0;
+  if (const int error = lock_memory(device, locked)) return error;
+
   // Inline data shares a slot with the gather list, so more may be granted than was asked for.
   const auto gather_bytes = static_cast<uint32_t>(init.cap.max_send_sge * sizeof(ibv_sge));
   init.cap.max_inline_data =
@@ -132,6 +147,9 @@ int create_qp(ibv_qp_init_attr_ex& init, Qp*& created) {
                 .qp_num = record.qpn,
                 .qp_type = init.qp_type};
   qp.device = &device;
+  qp.locked_bytes = locked;
+  const char* scatter = std::getenv("MLX5_SCATTER_TO_CQE");
+  qp.scatters_to_cqe = device.spec.habits.scatters_to_cqe && (!scatter || scatter != std::string_view("0"));
   qp.record = &world().qp_records.emplace_back(record);
   qp.signal_all = init.sq_sig_all != 0;
   if (init.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) install_wr_api(qp);
@@ -152,8 +170,10 @@ void set_state(Qp& qp, ibv_qp_state state) {
 }
 
 int modify_qp(Qp& qp, const ibv_qp_attr& attr, int mask) {
-  const ibv_qp_state to = mask & IBV_QP_STATE ? attr.qp_state : qp.state();
+  ibv_qp_state to = mask & IBV_QP_STATE ? attr.qp_state : qp.state();
   if (!is_legal(qp, to, mask)) return EINVAL;
+  qp.was_used |= to == IBV_QPS_RTR;
+  if (to == IBV_QPS_RESET && qp.was_used && qp.device->spec.habits.reset_means_error) to = IBV_QPS_ERR;
   Port* port = mask & IBV_QP_PORT ? qp.device->port(attr.port_num) : qp.port;
   if ((mask & kPlace) && !port) return EINVAL;
   if ((mask & IBV_QP_PKEY_INDEX) && !qp.device->is(Transport::IWarp) &&
@@ -179,6 +199,7 @@ int destroy_qp(Qp& qp, const char* function) {
   qp.device->qps.erase(qp.record->qpn);
   if (qp.device->is(Transport::IWarp)) abort_iwarp_connection(qp);
   if (qp.record->type == IBV_QPT_RC) progress_senders_to(qp.port, qp.record->qpn);
+  unlock_memory(*qp.device, qp.locked_bytes);
   --pd_of(qp.qp_base.pd).users;
   --cq_of(qp.qp_base.send_cq).users;
   --cq_of(qp.qp_base.recv_cq).users;

@@ -18,10 +18,15 @@ void build_device(Device& device, const DeviceSpec& spec, size_t index) {
   const bool iwarp = device.is(Transport::IWarp);
   device.node_type = iwarp ? IBV_NODE_RNIC : IBV_NODE_CA;
   device.transport_type = iwarp ? IBV_TRANSPORT_IWARP : IBV_TRANSPORT_IB;
+  if (spec.habits.own_transport) {
+    device.node_type = IBV_NODE_UNSPECIFIED;
+    device.transport_type = IBV_TRANSPORT_UNSPECIFIED;
+  }
+  const std::string sysfs = spec.sysfs.empty() ? "/sys/class/infiniband/" + spec.name : spec.sysfs;
   std::snprintf(device.name, sizeof device.name, "%s", spec.name.c_str());
   std::snprintf(device.dev_name, sizeof device.dev_name, "uverbs%zu", index);
   std::snprintf(device.dev_path, sizeof device.dev_path, "/sys/class/infiniband_verbs/uverbs%zu", index);
-  std::snprintf(device.ibdev_path, sizeof device.ibdev_path, "/sys/class/infiniband/%s", spec.name.c_str());
+  std::snprintf(device.ibdev_path, sizeof device.ibdev_path, "%s", sysfs.c_str());
   for (const PortSpec& port_spec : spec.ports) {
     Port& port = device.ports.emplace_back();
     port.device = &device;

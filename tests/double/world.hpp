@@ -93,6 +93,7 @@ struct Cq : ibv_cq_ex {
   Armed armed = Armed::No;
   bool polling = false;
   bool overrun = false;
+  size_t locked_bytes = 0;
   size_t unacked = 0;
   int users = 0;
 };
@@ -139,6 +140,9 @@ struct Qp : ibv_qp_ex {
   Port* port = nullptr;
   Path path;  // RC only.
   bool signal_all = false;
+  bool scatters_to_cqe = false;
+  bool was_used = false;
+  size_t locked_bytes = 0;
   bool must_receive_first = false;  // The passive side of an iWARP connection.
   Ring<Send> sends;                 // Not yet transmitted.
   Ring<Receive> receives;
@@ -173,7 +177,7 @@ struct World {
   std::vector<ibv_async_event> unacked_async;
   std::map<Gid, uint16_t> multicast_lids;
   uint16_t next_ephemeral_port = 40000;
-  size_t locked_bytes = 0;
+  std::map<int, size_t> locked_bytes;  // By machine.
 
   struct CallFault {
     std::string function;
@@ -215,6 +219,10 @@ void forget_async_events(ibv_context* context, const void* object, const char* f
 
 // memory.cpp
 void install_memory_ops(Context& context);
+size_t whole_pages(uintptr_t address, size_t length);
+int lock_memory(const Device& device, size_t bytes);  // Returns 0 or an errno.
+void unlock_memory(const Device& device, size_t bytes);
+bool is_device_memory(uint32_t lkey);
 uint8_t* registered_bytes(const ibv_pd* pd, const ibv_sge& sge, bool for_writing);  // Null if not covered.
 
 // completion.cpp

@@ -1,7 +1,8 @@
 include(../support/Scenarios.cmake)
 
 # A tool and its peer share a fabric only within one process, so rc_pingpong is linked in, with its `main` wrapped.
-add_executable(provider_tests faults_test.cpp mesh_test.cpp nodes_test.cpp setup_test.cpp ../../tools/rc_pingpong/main.cpp)
+add_executable(provider_tests drivers_test.cpp faults_test.cpp mesh_test.cpp nodes_test.cpp setup_test.cpp
+  ../../tools/rc_pingpong/main.cpp)
 target_link_options(provider_tests PRIVATE LINKER:--wrap=main)
 target_link_libraries(provider_tests PRIVATE verbs_double tools_common GTest::gtest)
 set_target_properties(provider_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -2,6 +2,9 @@
 #include "mesh/mesh.hpp"
 
 #include <fmt/core.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include "bench.hpp"
 
@@ -28,6 +31,14 @@ struct Mesh {
       options.hosts.push_back({fmt::format("h{}", host),
                                fmt::format("127.0.0.{}", host),
                                {{Address::parse(fmt::format("127.0.0.{}", host))}}});
+    }
+  }
+
+  // For `gpu_hosts`.
+  void use_rails(int count) {
+    for (std::size_t host = 0; host < 3; ++host) {
+      for (int rail = 1; rail < count; ++rail)
+        options.hosts[host].rails.push_back({Address::parse(fmt::format("127.0.{}.{}", rail, host + 1))});
     }
   }
 
@@ -107,6 +118,98 @@ TEST(MeshOnDouble, ARefusedJoinAndDeadConnectionsAreNamed) {
   });
   mesh.options.timeout = 2s;
   EXPECT_EQ(mesh.run(), (Said{"join_refused h2", "rdma_blocked h3"}));
+}
+
+TEST(MeshOnDouble, InfiniBandAndRoceRailsOfOneHostBothWork) {
+  for (const Pairing::Mode mode : {Pairing::Mode::Rail, Pairing::Mode::All}) {
+    Mesh mesh(verbs_double::gpu_hosts(3, 1, 1));
+    mesh.use_rails(2);
+    mesh.options.pairing.mode = mode;
+    EXPECT_EQ(mesh.run(), Said{});
+    EXPECT_EQ(mesh.result.coverage->tested, 60);
+    EXPECT_EQ(mesh.result.coverage->planned, 60);
+  }
+}
+
+TEST(MeshOnDouble, EachClassGoesOnItsVlanPriority) {
+  for (const char* provider : {"cma", "scm"}) {
+    Devices devices = soft_roce(3);
+    for (DeviceSpec& device : devices) device.ports[0].priorities = {{104, 3}};
+    Mesh mesh(devices, provider);
+    mesh.options.classes = {104};
+    mesh.options.timeout = 2s;
+    std::set<std::pair<int, int>> seen;
+    mesh.fabric.on_packet([&](verbs_double::Packet& packet) {
+      seen.emplace(packet.traffic_class, packet.service_level);
+      return packet.service_level == 3 && packet.destination_device == "dev1" ? Fate::Drop : Fate::Deliver;
+    });
+    EXPECT_EQ(mesh.run(), Said{"traffic_class_blocked h2"}) << provider;
+    EXPECT_EQ(seen, (std::set<std::pair<int, int>>{{0, 0}, {104, 3}})) << provider;
+  }
+}
+
+// While it lives, this thread and those that it starts may lock that much and no more, even as root.
+class MemlockLimit {
+ public:
+  MemlockLimit(Fabric& fabric, rlim_t bytes) {
+    fabric.set_memlock_limit(bytes);
+    check_call(getrlimit(RLIMIT_MEMLOCK, &before_), "getrlimit");
+    const rlimit lowered{bytes, before_.rlim_max};
+    check_call(setrlimit(RLIMIT_MEMLOCK, &lowered), "setrlimit");
+    syscall(SYS_capget, &header_, held_.data());
+    auto fewer = held_;
+    fewer[0].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
+    syscall(SYS_capset, &header_, fewer.data());
+  }
+  ~MemlockLimit() {
+    syscall(SYS_capset, &header_, held_.data());
+    setrlimit(RLIMIT_MEMLOCK, &before_);
+  }
+  MemlockLimit(const MemlockLimit&) = delete;
+  MemlockLimit& operator=(const MemlockLimit&) = delete;
+
+ private:
+  rlimit before_{};
+  __user_cap_header_struct header_{.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> held_{};
+};
+
+TEST(GpuHosts, TenRailsFitTheKernelsDefaultMemlockLimit) {
+  for (const char* provider : {"cma", "scm"}) {
+    Mesh mesh(verbs_double::gpu_hosts(3, 8, 2), provider);
+    mesh.use_rails(10);
+    mesh.options.flows = MeshOptions().flows;
+    const MemlockLimit limit(mesh.fabric, 8 << 20);
+    EXPECT_EQ(mesh.run(), Said{}) << provider;
+    EXPECT_EQ(mesh.result.coverage->tested, mesh.result.coverage->planned);
+    for (const Finding& finding : mesh.result.findings)
+      EXPECT_EQ(finding.cause, "memlock_limit") << finding.message;
+    EXPECT_TRUE(std::ranges::any_of(mesh.result.findings, [](const Finding& finding) {
+      return finding.fix.ends_with("`ulimit -l 20480`.");
+    }));
+  }
+}
+
+TEST(GpuHosts, TheLimitThatIsAskedForIsEnough) {
+  Mesh mesh(verbs_double::gpu_hosts(3, 3, 1));
+  mesh.use_rails(4);
+  mesh.options.flows = MeshOptions().flows;
+  const MemlockLimit limit(mesh.fabric, 4 * (2 << 20));
+  EXPECT_EQ(mesh.run(), Said{});
+  for (const Finding& finding : mesh.result.findings)
+    EXPECT_FALSE(finding.message.starts_with("There is room")) << finding.message;
+}
+
+TEST(GpuHosts, LackOfMemoryIsNeverBlamedOnTheFabric) {
+  for (const rlim_t kib : {64, 256, 384, 512, 768}) {
+    Mesh mesh(verbs_double::gpu_hosts(3, 2, 1));
+    mesh.use_rails(3);
+    mesh.options.timeout = 2s;
+    const MemlockLimit limit(mesh.fabric, kib << 10);
+    mesh.run();
+    for (const Finding& finding : mesh.result.findings)
+      EXPECT_EQ(finding.cause, "memlock_limit") << kib << ": " << finding.message;
+  }
 }
 
 }  // namespace

@@ -273,7 +273,9 @@ TEST(Features, EachWorksWhereTheDeviceHasItAndIsRefusedWhereNot) {
   for (const auto& wanted : cases) {
     SCOPED_TRACE(wanted.second);
     for (const auto& [mode, size] : {std::pair{rc_scm, 100U}, {rc_cma, 5000U}}) {
-      Bench bench(subnet(), mode);
+      Devices devices = subnet();
+      for (DeviceSpec& device : devices) device.habits.pins_queues = false;
+      Bench bench(devices, mode);
       bench.client.traffic.size = bench.server.traffic.size = size;
       bench.both([&](End& end) {
         end.node.queues.features = wanted.first;
