@@ -28,6 +28,8 @@ inline constexpr char no_route[] = "no_route";
 inline constexpr char no_rdma_on_interface[] = "no_rdma_on_interface";
 inline constexpr char bad_gid[] = "bad_gid";
 inline constexpr char overlapping_subnets[] = "overlapping_subnets";
+inline constexpr char rail_missing[] = "rail_missing";
+inline constexpr char duplicate_address[] = "duplicate_address";
 inline constexpr char address_in_use[] = "address_in_use";
 inline constexpr char resource_limit[] = "resource_limit";
 inline constexpr char receiver_overrun[] = "receiver_overrun";
@@ -47,6 +49,8 @@ inline constexpr char rdma_blocked[] = "rdma_blocked";
 inline constexpr char multicast_blocked[] = "multicast_blocked";
 inline constexpr char multicast_not_routed[] = "multicast_not_routed";
 inline constexpr char multicast_expired[] = "multicast_expired";
+inline constexpr char miswired[] = "miswired";
+inline constexpr char ttl_too_low[] = "ttl_too_low";
 inline constexpr char one_way[] = "one_way";
 inline constexpr char traffic_class_blocked[] = "traffic_class_blocked";
 inline constexpr char path_dependent_loss[] = "path_dependent_loss";
@@ -99,6 +103,8 @@ struct Finding {
   Confidence confidence = Confidence::Proven;
   std::vector<std::string> hosts = {};  ///< The suspects, named as the user named them.
   std::vector<Evidence> evidence = {};
+  std::vector<std::string> endpoints =
+      {};  ///< The suspects' ports, where a check of a fabric can tell which.
   bool operator==(const Finding&) const = default;
 };
 

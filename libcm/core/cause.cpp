@@ -68,6 +68,13 @@ constexpr Cause causes[] = {
     {.name = cause::overlapping_subnets,
      .advice =
          "Give each interface its own subnet. Or route by source, with arp_ignore=1 and arp_announce=2."},
+    {.name = cause::rail_missing,
+     .error_number = ENODEV,
+     .advice = "Look for the port with `fabcheck info`. If it is not there, look for its adapter with lspci "
+               "and in dmesg. If it is, bring it up and give its interface an address."},
+    {.name = cause::duplicate_address,
+     .error_number = EADDRINUSE,
+     .advice = "Give each port an address of its own, and then flush the other hosts' neighbour tables."},
     {.name = cause::address_in_use,
      .error_number = EADDRINUSE,
      .advice = "End the program that holds the port, or choose another port."},
@@ -143,6 +150,12 @@ constexpr Cause causes[] = {
                "and the host's reports pass.",
      .on_infiniband =
          "The subnet lost the membership: look in the subnet manager's log for a restart or a handover."},
+    {.name = cause::miswired,
+     .advice =
+         "Move the cable to a switch of the port's own rail, or put its switch port in that rail's VLAN.",
+     .on_infiniband = "Move the cable to a switch of the port's own rail."},
+    {.name = cause::ttl_too_low,
+     .advice = "Raise the hoplimit of that route, which `ip route get PEER` shows, or take it off."},
     {.name = cause::one_way,
      .advice = "Look for an ACL or firewall rule in that direction, then check the netmasks, the routes and "
                "the switch port's VLAN.",

@@ -15,6 +15,11 @@ Draft&& Draft::likely() && {
   return std::move(*this);
 }
 
+Draft&& Draft::on_ports(Culprits culprits) && {
+  endpoints = std::move(culprits.endpoints);
+  return std::move(*this).on(std::move(culprits.hosts));
+}
+
 Draft&& Draft::on(std::vector<std::string> suspects) && {
   hosts = std::move(suspects);
   return std::move(*this);

@@ -13,6 +13,12 @@ namespace cm {
 
 using Findings = std::vector<Finding>;
 
+/// The ports that a finding blames, and their hosts.
+struct Culprits {
+  std::vector<std::string> hosts;
+  std::vector<std::string> endpoints;
+};
+
 /// A finding with chainable setters: `error(cause::loss, message, fix).with("lost", 3).likely()`.
 struct Draft : Finding {
   template <std::integral Integer>
@@ -27,6 +33,7 @@ struct Draft : Finding {
   Draft&& with(std::string name, std::string value) && { return add(std::move(name), std::move(value)); }
   Draft&& likely() &&;
   Draft&& on(std::vector<std::string> suspects) &&;
+  Draft&& on_ports(Culprits culprits) &&;
 
  private:
   Draft&& add(std::string name, Evidence::Value value);

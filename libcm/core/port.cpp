@@ -8,7 +8,7 @@
 namespace cm {
 
 std::string_view name_of(Transport transport) {
-  constexpr std::string_view names[] = {"InfiniBand", "RoCE", "iWARP", "IP"};
+  constexpr std::string_view names[] = {"InfiniBand", "RoCE", "iWARP", "IP", "other"};
   return names[static_cast<int>(transport)];
 }
 
@@ -42,6 +42,25 @@ std::string Port::describe_gids() const {
                                   entry.netdev.empty() ? "" : ", ", entry.netdev));
   }
   return entries.empty() ? "empty" : list_of(entries, 16);
+}
+
+bool is_earlier_device(std::string_view one, std::string_view other) {
+  return std::pair(one.size(), one) < std::pair(other.size(), other);
+}
+
+Finding unknown_transport(const Port& port) {
+  return error(
+      cause::unsupported,
+      fmt::format("{} is not InfiniBand, RoCE or iWARP. It has a transport of its own, as AWS's EFA does.",
+                  port.name()),
+      "Test it with its vendor's tools, or test its network with `--provider ip`.");
+}
+
+Finding first_of_several_ports(const std::string& chosen, std::span<const std::string> others) {
+  return warning(
+      cause::untested,
+      fmt::format("{} was taken as the first port that fits. Not tested: {}.", chosen, list_of(others, 8)),
+      "Choose the port with -d.");
 }
 
 Finding inactive_port(const std::string& port_name, Transport transport, PortState state) {

@@ -11,12 +11,13 @@
 
 namespace cm {
 
-/// `Ip` is the kernel's UDP stack, which stands where a device would under the `ip` provider.
-enum class Transport { InfiniBand, Roce, Iwarp, Ip };
+/// `Ip` is the kernel's UDP stack, which stands where a device would under the `ip` provider. `Other` is a
+/// vendor's own, such as EFA's or usNIC's.
+enum class Transport { InfiniBand, Roce, Iwarp, Ip, Other };
 enum class PortState { Down, Init, Armed, Active };
 enum class GidType { InfiniBand, RoceV1, RoceV2 };
 
-/// "InfiniBand", "RoCE", "iWARP" or "IP".
+/// "InfiniBand", "RoCE", "iWARP", "IP" or "other".
 std::string_view name_of(Transport transport);
 /// "DOWN", "INIT", "ARMED" or "ACTIVE".
 std::string_view name_of(PortState state);
@@ -74,6 +75,9 @@ struct Port {
   Abilities abilities;
   PortLimits limits;
   LinkSpeed link;
+  /// Filled slots whose interfaces are in other network namespaces. `gids` lacks them.
+  std::vector<GidEntry> foreign_gids;
+  std::string sysfs;  ///< The device's directory.
 
   /// As "mlx5_0 port 1".
   std::string name() const;
@@ -82,6 +86,15 @@ struct Port {
   /// The filled slots, as "[0] fe80::1 (RoCE v2, eth0), [3] ...".
   std::string describe_gids() const;
 };
+
+/// The order in which all hosts list their devices: mlx5_10 follows mlx5_9.
+bool is_earlier_device(std::string_view one, std::string_view other);
+
+/// The finding for a port whose transport is `Other`.
+Finding unknown_transport(const Port& port);
+
+/// The warning for a run that took the first of several ports that would all have done.
+Finding first_of_several_ports(const std::string& chosen, std::span<const std::string> others);
 
 /// The finding for a port that is not active.
 Finding inactive_port(const std::string& port_name, Transport transport, PortState state);

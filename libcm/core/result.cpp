@@ -20,6 +20,10 @@ std::string utc_now() {
   return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
 }
 
+std::string port_name_of(const Endpoint& endpoint) {
+  return endpoint.port > 1U ? endpoint.device + ':' + std::to_string(*endpoint.port) : endpoint.device;
+}
+
 Finding was_interrupted() {
   return error(cause::interrupted, "The run was stopped before its end.", advice_for(cause::interrupted));
 }

@@ -65,6 +65,14 @@ struct Flow {
   std::optional<std::uint32_t> path_mtu;
   std::vector<Outage> outages;
   std::optional<double> path_rate_gbps;  ///< That of the path's slowest link, by the subnet manager.
+  bool is_flood =
+      false;  ///< A timed run with no pace, which finds the limit of the slower end. It is not reported.
+};
+
+/// The far end of a port's cable, in the switch's own words.
+struct SwitchPort {
+  std::string name;
+  std::string port;
 };
 
 /// One port of one host.
@@ -84,7 +92,12 @@ struct Endpoint {
   std::optional<std::uint32_t> inline_size;
   std::map<std::string, std::string> labels;
   LinkSpeed link;
+  SwitchPort far_end;
+  std::string netdev;  ///< In a mesh, the interface that has its address.
 };
+
+/// As rails= has it: "mlx5_0", or "mlx4_0:2" for a port after the first.
+std::string port_name_of(const Endpoint& endpoint);
 
 /// Flows that a mesh planned, that it could test, and that its report lists.
 struct Coverage {
@@ -121,6 +134,7 @@ struct RunResult {
   std::optional<Coverage> coverage;
   std::vector<Flow> flows;
   Findings findings;
+  std::vector<Endpoint> left_out;  ///< The active ports of a mesh's hosts that it was not to test.
   // Only in a check of partitions:
   std::vector<PartitionResult> partitions;
   std::string isolated_label;

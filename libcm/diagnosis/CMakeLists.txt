@@ -20,7 +20,9 @@ target_sources(cm_internal PRIVATE
   partition_plan.cpp
   partition_survey.cpp
   planned_groups.cpp
+  rails.cpp
   settings.cpp
   subnet.cpp
   suspects.cpp
+  wiring.cpp
 )

@@ -16,7 +16,7 @@ std::map<std::uint32_t, ByValue> sort_by(const Survey& survey, auto value_of) {
   for (std::uint32_t index = 0; index < survey.endpoints.size(); ++index) {
     const SurveyedEndpoint& surveyed = survey.endpoints[index];
     if (const std::optional<std::uint32_t> value = value_of(surveyed.endpoint)) {
-      networks[survey.rails_are_apart ? surveyed.rail : 0][*value].push_back(index);
+      networks[survey.rails_are_apart ? surveyed.rail : surveyed.transport][*value].push_back(index);
     }
   }
   return networks;

@@ -22,6 +22,15 @@ double percent_lost(const Flow& flow) {
              : 100.0 * static_cast<double>(*flow.lost) / static_cast<double>(offered(flow));
 }
 
+// A flood shows how much the receiver can take. What it cannot is no fault of the fabric.
+double percent_at_fault(const Flow& flow) {
+  const std::uint64_t lost = flow.lost.value_or(0);
+  const std::uint64_t excused =
+      flow.is_flood && flow.received > 0U ? std::min(flow.lost_in_receiver.value_or(0), lost) : 0;
+  return lost == excused ? 0
+                         : 100.0 * static_cast<double>(lost - excused) / static_cast<double>(offered(flow));
+}
+
 // The flows that have some of one trouble.
 class Affected {
  public:
@@ -60,13 +69,16 @@ Finding loss_finding(const Affected& lossy, double max_loss, bool infiniband) {
   const std::uint64_t overrun = lossy->lost_in_receiver.value_or(0);
   std::uint64_t in_outages = 0;
   for (const Outage& outage : lossy->outages) in_outages += outage.lost.value_or(0);
-  const bool fails = percent_lost(*lossy) > max_loss;
+  const bool fails = percent_at_fault(*lossy) > max_loss;
   std::string what = fmt::format("{} of {} ({:.3g}%) {} lost", lost, count_of(offered(*lossy), "message"),
                                  percent_lost(*lossy), lost == 1 ? "was" : "were");
   if (overrun > 0)
     what += fmt::format(", {} of them while the receive queue was full",
                         overrun == lost ? "all" : std::to_string(overrun));
-  if (!fails) what += fmt::format(", within --max-loss {:g}", max_loss);
+  if (!fails) {
+    what += percent_lost(*lossy) > max_loss ? ". The sender had no --rate, so this is the receiver's limit"
+                                            : fmt::format(", within --max-loss {:g}", max_loss);
+  }
   const char* fix =
       infiniband
           ? "Read the error and discard counters of the ports on the path with ibqueryerrors; `fabcheck "
@@ -133,6 +145,21 @@ double longest_outage(const Flow& flow) {
 
 }  // namespace
 
+void assign_adapter_drops(std::span<Flow> flows, const std::string& receiver, std::uint64_t drops) {
+  const auto is_inbound = [&](const Flow& flow) {
+    return flow.to == receiver && flow.received && flow.lost > 0U;
+  };
+  for (const Flow& flow : flows)
+    drops -= is_inbound(flow) ? std::min(drops, flow.lost_in_receiver.value_or(0)) : 0;
+  for (Flow& flow : flows) {
+    const std::uint64_t known = flow.lost_in_receiver.value_or(0);
+    const std::uint64_t more =
+        is_inbound(flow) ? std::min(drops, *flow.lost - std::min(*flow.lost, known)) : 0;
+    if (more > 0) flow.lost_in_receiver = known + more;
+    drops -= more;
+  }
+}
+
 Findings judge_flows(std::span<const Flow> flows, double max_loss, std::optional<Transport> transport) {
   const bool infiniband = transport == Transport::InfiniBand;
   const auto with = [&](std::optional<std::uint64_t> Flow::*count) {
@@ -148,7 +175,8 @@ Findings judge_flows(std::span<const Flow> flows, double max_loss, std::optional
                            .on(damaged.suspects()));
   }
   if (max_loss < 100) find_size_limit(flows, infiniband, findings);
-  if (const Affected lossy(flows, percent_lost); lossy)
+  const Affected at_fault(flows, percent_at_fault);
+  if (const Affected lossy = at_fault ? at_fault : Affected(flows, percent_lost))
     findings.push_back(loss_finding(lossy, max_loss, infiniband));
   if (const Affected broken(flows, longest_outage); broken) {
     findings.push_back(warning(

@@ -26,6 +26,8 @@ class Examination {
     if (question_.needs_rdma && !(check_rdma_stack(question_, evidence_, netdevs, check_) && check_ports())) {
       return std::move(check_);
     }
+    if (std::optional<Finding> lack = lack_of_rails(question_, evidence_))
+      check_.report(HostItem::PortState, "too few rails", std::move(*lack));
     // A down interface comes before the route, which it takes with it.
     if (check_address() && check_netdev() && check_route()) {
       check_overlap();
@@ -62,6 +64,10 @@ class Examination {
                             question_.port.value_or(1)),
                 "Ports count from 1; `fabcheck info` lists them."));
     }
+    const Port& first = *ports.front();
+    std::erase_if(ports, [](const Port* port) { return port->transport == Transport::Other; });
+    if (ports.empty())
+      return broken(HostItem::PortState, "no InfiniBand, RoCE or iWARP port", unknown_transport(first));
     const auto describe_ports = [&] {
       std::vector<std::string> names;
       names.reserve(ports.size());
@@ -245,6 +251,9 @@ class Examination {
                                  ? peer.text() + " is on this host"
                                  : fmt::format("{} by {}{}", peer.text(), route->netdev,
                                                route->gateway ? " through " + route->gateway->text() : "");
+    if (route->gateway && route->hop_limit == 1U && !peer.is_multicast())
+      return broken(HostItem::Route, path + ", hop limit 1",
+                    hop_limit_too_low(peer.text(), route->gateway->text(), 1));
     if (route->local || local() == nullptr || route->netdev == local()->netdev) {
       check_.pass(HostItem::Route, path);
       return true;

@@ -50,7 +50,7 @@ bool explains(const Finding& found, const Finding& failure) {
   const bool failed_to_bind =
       is_any_of(failure.cause, {cause::no_device, cause::no_rdma_on_interface, cause::system_error});
   if (is_any_of(found.cause, {cause::port_down, cause::no_subnet_manager, cause::no_route,
-                              cause::no_rdma_on_interface, cause::bad_gid})) {
+                              cause::no_rdma_on_interface, cause::bad_gid, cause::ttl_too_low})) {
     return failed_to_bind || failed_to_reach(failure);
   }
   if (found.cause == cause::peer_unreachable) return failure.cause == cause::peer_unreachable;

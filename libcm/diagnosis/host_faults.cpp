@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "core/cause.hpp"
 #include "core/text.hpp"
 #include "diagnosis/host_subject.hpp"
 
@@ -54,6 +57,44 @@ std::optional<Finding> netdev_fault(const std::string& name, const HostEvidence&
                blamed->up ? "Check its cable and its switch port."
                           : fmt::format("Run `ip link set {} up`.", blamed->name))
       .with("netdev", blamed->name);
+}
+
+std::optional<Finding> lack_of_rails(const HostQuestion& question, const HostEvidence& evidence) {
+  std::vector<std::string> working;
+  std::vector<std::string> others;
+  for (const Port& port : evidence.ports) {
+    const std::vector<const LocalAddress*> addresses = addresses_on(port, evidence);
+    const bool needs_address = question.needs_cm || port.transport != Transport::InfiniBand;
+    const auto works = [&](const LocalAddress* local) { return !netdev_fault(local->netdev, evidence); };
+    if (port.transport == Transport::Other) continue;
+    if (port.state != PortState::Active) {
+      others.push_back(fmt::format("{} is {}", port.name(), name_of(port.state)));
+    } else if (needs_address && std::ranges::none_of(addresses, works)) {
+      others.push_back(port.name() +
+                       (addresses.empty() ? " has no IP address" : " has no working interface"));
+    } else {
+      working.push_back(port.name());
+    }
+  }
+  const std::uint32_t expected = question.expected_rails.value_or(0);
+  if (working.size() >= expected) return std::nullopt;
+  return error(cause::rail_missing,
+               fmt::format("This host has {} of {} expected{}{}. {}.", working.size(),
+                           count_of(expected, "rail"), working.empty() ? "" : ": ", list_of(working, 16),
+                           others.empty() ? "It has no other port" : list_of(others, 8)),
+               advice_for(cause::rail_missing))
+      .with("rails", working.size())
+      .with("expected_rails", expected);
+}
+
+Finding hop_limit_too_low(const std::string& peer, const std::string& router, std::uint32_t hop_limit) {
+  return error(
+             cause::ttl_too_low,
+             fmt::format("The route to {} has a hop limit of {}, so the router {} drops what is sent there.",
+                         peer, hop_limit, router),
+             advice_for(cause::ttl_too_low))
+      .with("hop_limit", hop_limit)
+      .with("router", router);
 }
 
 Finding port_fault(const Port& port, const HostEvidence& evidence) {

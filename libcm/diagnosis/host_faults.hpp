@@ -18,6 +18,12 @@ Finding no_rdma(const std::string& message, const HostEvidence& evidence);
 /// Why `name` cannot send, blaming the lowest interface that is the cause; nothing if it can.
 std::optional<Finding> netdev_fault(const std::string& name, const HostEvidence& evidence);
 
+/// `rail_missing` if fewer ports work than the question expects.
+std::optional<Finding> lack_of_rails(const HostQuestion& question, const HostEvidence& evidence);
+
+/// `ttl_too_low`, for a route on which `router` drops what this host sends.
+Finding hop_limit_too_low(const std::string& peer, const std::string& router, std::uint32_t hop_limit);
+
 /// Why a port is not active.
 Finding port_fault(const Port& port, const HostEvidence& evidence);
 

@@ -8,6 +8,7 @@
 
 #include "core/cause.hpp"
 #include "diagnosis/links.hpp"
+#include "diagnosis/rails.hpp"
 #include "diagnosis/settings.hpp"
 
 namespace cm {
@@ -29,6 +30,49 @@ PairSet rows_and_columns_with(const PairSet& affected, const PairSet& compared, 
   if (affected.empty()) return affected;
   return rows_with(affected, compared, share, tested) |
          rows_with(affected.reversed(), compared.reversed(), share, tested.reversed()).reversed();
+}
+
+// An adapter counts the drops of all its QPs, so they mean something only beside loss on the way to it.
+void weigh_adapter_drops(Findings& findings) {
+  std::map<std::string, std::int64_t> drops;
+  std::erase_if(findings, [&](const Finding& finding) {
+    const auto* count = evidence_of<std::int64_t>(finding, "adapter_drops");
+    if (count == nullptr || finding.severity != Severity::Warning) return false;
+    for (const std::string& port : finding.endpoints) drops[port] = *count;
+    return true;
+  });
+  for (Finding& finding : findings) {
+    const auto* lost = evidence_of<std::int64_t>(finding, "lost");
+    if (finding.cause != cause::loss || lost == nullptr || finding.endpoints.size() != 1 ||
+        !drops.contains(finding.endpoints[0]))
+      continue;
+    const std::int64_t count = drops[finding.endpoints[0]];
+    if (count >= *lost) {
+      finding.cause = cause::receiver_overrun;
+      finding.message += " Its adapter counted as many packets that found no posted receive.";
+      finding.fix = advice_for(cause::receiver_overrun);
+      finding.confidence = Confidence::Likely;
+    }
+    finding.evidence.push_back({"adapter_drops", count});
+  }
+}
+
+void add_switch_ports(const Survey& survey, Findings& findings) {
+  constexpr std::size_t most_cables_named = 4;
+  std::map<std::string_view, const SwitchPort*> far_ends;
+  for (const SurveyedEndpoint& surveyed : survey.endpoints) {
+    if (!surveyed.endpoint.far_end.name.empty())
+      far_ends[surveyed.endpoint.name] = &surveyed.endpoint.far_end;
+  }
+  for (Finding& finding : findings) {
+    std::vector<std::string> cables;
+    for (const std::string& port : finding.endpoints) {
+      if (const auto found = far_ends.find(port);
+          found != far_ends.end() && finding.endpoints.size() <= most_cables_named)
+        cables.push_back(fmt::format("{} to {} port {}", port, found->second->name, found->second->port));
+    }
+    if (!cables.empty()) finding.evidence.push_back({"cables", list_of(cables)});
+  }
 }
 
 }  // namespace
@@ -70,7 +114,7 @@ void Inquest::accuse_switches(const PairSet& affected, const PairSet& tested,
   const std::size_t first = findings.size();
   accuse(affected, tested, Reach::Every, wording);
   for (Finding& finding : std::span(findings).subspan(first)) {
-    finding.hosts.clear();
+    finding.hosts = finding.endpoints = {};
     finding.confidence = Confidence::Likely;
   }
 }
@@ -125,12 +169,16 @@ Findings diagnose_fabric(const Survey& survey) {
   Inquest inquest(survey);
   Findings& findings = inquest.findings;
   findings = merge_host_findings(survey);
-  for (const Findings& more : {survey.compares_mtus ? compare_mtus(survey) : Findings(),
-                               compare_pkeys(survey, inquest.explained), compare_links(survey)})
+  for (const Findings& more :
+       {compare_rails(survey), survey.compares_mtus ? compare_mtus(survey) : Findings(),
+        compare_pkeys(survey, inquest.explained), compare_links(survey)})
     findings.insert(findings.end(), more.begin(), more.end());
-  for (const auto rule : {find_cuts, find_blocked_trials, find_slow_paths, find_pathless_pairs, find_outages,
-                          find_loss, find_disorder})
+  for (const auto rule :
+       {find_duplicate_addresses, find_miswiring, find_parted_rails, find_cuts, find_blocked_trials,
+        find_slow_paths, find_pathless_pairs, find_outages, find_loss, find_disorder})
     rule(inquest);
+  weigh_adapter_drops(findings);
+  add_switch_ports(survey, findings);
   for (Finding& finding : findings) {
     if (survey.strict && (finding.cause == cause::link_degraded || finding.cause == cause::link_errors))
       finding.severity = Severity::Error;

@@ -47,6 +47,9 @@ class Inquest {
 std::string trace_command(const Survey& survey, Suspect::Pair pair);
 
 // The rules, in the order of the layers.
+void find_duplicate_addresses(Inquest& inquest);
+void find_miswiring(Inquest& inquest);
+void find_parted_rails(Inquest& inquest);
 void find_cuts(Inquest& inquest);
 void find_blocked_trials(Inquest& inquest);
 void find_slow_paths(Inquest& inquest);

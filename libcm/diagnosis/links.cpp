@@ -55,7 +55,7 @@ void compare_rates(const Survey& survey, const ByValue& rates, Findings& finding
                                                        list_of(names_of(survey, members)), contrast),
                                            advice_for_slow_link(first))
             .with("rate_gbps", *first.link.rate_gbps)
-            .on(hosts_of(survey, members));
+            .on_ports(culprits_of(survey, members));
     if (first.link.width) finding.evidence.push_back({"width", std::int64_t{*first.link.width}});
     if (below_most) finding.evidence.push_back({"usual_rate_gbps", *usual_link.rate_gbps});
     if (below_expected) finding.evidence.push_back({"expected_gbps", *survey.expected_gbps});
@@ -81,7 +81,7 @@ void compare_pcie(const Survey& survey, const ByValue& rates, Findings& findings
             "other hosts'.")
             .with("pcie_gts", *link.pcie_gts)
             .with("pcie_width", *link.pcie_width)
-            .on(hosts_of(survey, members));
+            .on_ports(culprits_of(survey, members));
     if (!outnumbers(usual->second, members)) finding.confidence = Confidence::Likely;
     findings.push_back(std::move(finding));
   }
@@ -100,7 +100,7 @@ void find_unknown_rates(const Survey& survey, Findings& findings) {
                                        list_of(names_of(survey, unknown))),
                            "Install the same release of cmkit on every host, and see that `fabcheck info` "
                            "shows rate_gbps there.")
-                         .on(hosts_of(survey, unknown)));
+                         .on_ports(culprits_of(survey, unknown)));
 }
 
 }  // namespace

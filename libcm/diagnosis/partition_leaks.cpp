@@ -53,7 +53,7 @@ class TenantLeak {
     return advised(error(cause::partition_leak, message, "")
                        .with("pkey", partition_name(number_))
                        .with("pairs_leaking", pairs_)
-                       .on(hosts_of(survey_.fabric, blamed)),
+                       .on_ports(culprits_of(survey_.fabric, blamed)),
                    advice);
   }
 
@@ -154,7 +154,7 @@ Findings unenforced_tables(const PartitionSurvey& survey) {
             "adapters' firmware is current.")
           .with("pkey", partitions.front())
           .with("pairs_leaking", pairs.size())
-          .on(hosts_of(survey.fabric, fewer.list()))
+          .on_ports(culprits_of(survey.fabric, fewer.list()))
           .likely()};
 }
 

@@ -7,6 +7,7 @@
 
 #include "core/text.hpp"
 #include "diagnosis/partition_plan.hpp"
+#include "diagnosis/rails.hpp"
 #include "diagnosis/settings.hpp"
 
 namespace cm {
@@ -169,6 +170,7 @@ Findings diagnose_partitions(const PartitionSurvey& survey, bool is_whole) {
     add(find_leaks(survey, census));
     if (survey.plan != nullptr) add(compare_with_plan(*survey.plan, census));
     if (is_whole) add(unproven_pairs(survey, has_broken_ports));
+    add(compare_rails(survey.fabric));
     add(divided_rails(survey));
     add(unlabelled_hosts(survey));
   } else if (is_whole && first_error(findings) == nullptr) {

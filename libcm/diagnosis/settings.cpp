@@ -58,7 +58,7 @@ Findings with_silent_manager_placed(const Survey& survey) {
   for (Finding& finding : findings) {
     if (!is_of_silent_manager(finding)) continue;
     if (finding.confidence == Confidence::Proven || unanswered.size() >= answered.size()) {
-      finding.hosts.clear();
+      finding.hosts = finding.endpoints = {};
       continue;
     }
     finding.cause = cause::peer_unreachable;
@@ -99,6 +99,10 @@ std::vector<std::string> names_of(const Survey& survey, std::span<const std::uin
   return names;
 }
 
+Culprits culprits_of(const Survey& survey, std::span<const std::uint32_t> endpoints) {
+  return {hosts_of(survey, endpoints), names_of(survey, endpoints)};
+}
+
 Findings merge_host_findings(const Survey& survey) {
   constexpr std::size_t most_wordings = 4;
   std::map<std::pair<Severity, std::string>, std::map<std::string, Finding>> by_cause;
@@ -109,6 +113,7 @@ Findings merge_host_findings(const Survey& survey) {
     if (!added && (hosts.empty() || finding.hosts != std::vector{hosts.back()})) {
       hosts.insert(hosts.end(), finding.hosts.begin(), finding.hosts.end());
     }
+    if (!added) std::ranges::copy(finding.endpoints, std::back_inserter(entry->second.endpoints));
   }
   Findings merged;
   for (auto& [key, wordings] : by_cause) {
@@ -121,6 +126,9 @@ Findings merge_host_findings(const Survey& survey) {
     for (const auto& [message, finding] : wordings) hosts.insert(finding.hosts.begin(), finding.hosts.end());
     all.message = fmt::format("{} have this fault. On {}: {}", count_of(hosts.size(), "host"),
                               list_of(all.hosts, 1), all.message);
+    all.endpoints.clear();
+    for (const auto& [message, finding] : wordings)
+      std::ranges::copy(finding.endpoints, std::back_inserter(all.endpoints));
     all.hosts.assign(hosts.begin(), hosts.end());
     merged.push_back(std::move(all));
   }
@@ -147,7 +155,7 @@ Findings compare_mtus(const Survey& survey) {
                                how_to_set(survey.endpoints[members.front()].endpoint, usual->first))
                              .with("active_mtu", mtu)
                              .with("usual_mtu", usual->first)
-                             .on(hosts_of(survey, members)));
+                             .on_ports(culprits_of(survey, members)));
     }
   }
   for (const auto& [mtu, members] : below) {
@@ -157,7 +165,7 @@ Findings compare_mtus(const Survey& survey) {
                              how_to_reach(survey.endpoints[members.front()].endpoint, expected))
                            .with("active_mtu", mtu)
                            .with("expected_mtu", expected)
-                           .on(hosts_of(survey, members)));
+                           .on_ports(culprits_of(survey, members)));
   }
   return findings;
 }
@@ -193,7 +201,7 @@ Findings compare_pkeys(const Survey& survey, PairSet& barred) {
                             list_of(names_of(survey, usual->second), 2)),
                 "Choose by value with --partition; an index may hold different keys on two hosts.")
                 .with("pkey", first.pkey->text())
-                .on(hosts_of(survey, members)));
+                .on_ports(culprits_of(survey, members)));
       }
       if (const Members both = limited.list(); hosts_of(survey, both).size() > 1) {
         findings.push_back(
@@ -202,7 +210,7 @@ Findings compare_pkeys(const Survey& survey, PairSet& barred) {
                               list_of(names_of(survey, both)), pkey_of(both.front()).as_full_member().text()),
                   "If they should, make them full members in the subnet manager's partitions.conf.")
                 .with("pkey", pkey_of(both.front()).text())
-                .on(hosts_of(survey, both)));
+                .on_ports(culprits_of(survey, both)));
       }
     }
   }

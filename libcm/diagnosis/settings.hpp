@@ -22,5 +22,6 @@ IndexSet infiniband_ports_of(const Survey& survey);
 /// The hosts of `endpoints`, each once, and the endpoints' own names.
 std::vector<std::string> hosts_of(const Survey& survey, std::span<const std::uint32_t> endpoints);
 std::vector<std::string> names_of(const Survey& survey, std::span<const std::uint32_t> endpoints);
+Culprits culprits_of(const Survey& survey, std::span<const std::uint32_t> endpoints);
 
 }  // namespace cm

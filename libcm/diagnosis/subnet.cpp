@@ -43,6 +43,8 @@ class Judgement {
       const bool partial = evidence_.groups->state == AnswerState::CutShort;
       usable(*evidence_.groups, "the list of groups", partial ? Severity::Warning : Severity::Error);
     }
+    if (question_.device.empty() && !port_.others.empty())
+      add(first_of_several_ports(port_.name(), port_.others));
     return std::move(findings_);
   }
 
@@ -273,15 +275,16 @@ class Judgement {
 Finding manager_gone(const std::string& port_name, std::uint16_t manager_lid, const std::string& problem) {
   const bool is_certain = problem == manager_is_absent;
   Finding finding =
-      error(
-          cause::no_subnet_manager,
-          fmt::format("{} is ACTIVE, but its subnet manager at LID {} did not answer: {}.", port_name,
-                      manager_lid, problem),
-          fmt::format(
-              "Restart opensm, or the switch's manager, and see with `sminfo` that it answers. Ports stay "
-              "active "
-              "without one, but no new join or connection works.{}",
-              is_certain ? "" : " If it answers other hosts, look at this port's link with `ibqueryerrors`."))
+      error(cause::no_subnet_manager,
+            fmt::format("{} is ACTIVE, but its subnet manager at LID {} did not answer: {}.", port_name,
+                        manager_lid, problem),
+            fmt::format(
+                "Restart opensm, or the switch's manager, and see with `sminfo` that it answers. Ports stay "
+                "active "
+                "without one, but no new join or connection works.{}",
+                is_certain ? ""
+                           : " If it runs, it may be overloaded and dropping queries, or this port's link "
+                             "may be bad: see `ibqueryerrors`."))
           .with("manager_lid", manager_lid);
   if (!is_certain) finding.confidence = Confidence::Likely;
   return finding;

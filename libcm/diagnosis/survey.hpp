@@ -3,6 +3,7 @@
 
 #include <array>
 #include <chrono>
+#include <tuple>
 
 #include "core/result.hpp"
 #include "diagnosis/pair_set.hpp"
@@ -83,16 +84,59 @@ struct SurveyedEndpoint {
   std::uint32_t multicast_qps = 0;
   std::uint32_t prefix_length = 0;  ///< Of its address; 0 if that is not known.
   std::uint32_t mtu = 0;            ///< The largest datagram that it sends.
+  std::uint32_t transport = 0;      ///< The same for all endpoints that could be paired.
+};
+
+/// A port that its host was not to test.
+struct SparePort {
+  Endpoint endpoint;
+  bool is_active = false;
+  auto fields() { return std::tie(endpoint, is_active); }
+};
+
+/// A host that opened some port.
+struct SurveyedHost {
+  enum class Choice { ByName, All, Listed };  ///< How its rails were chosen.
+
+  std::string name;
+  Choice choice = Choice::ByName;
+  std::vector<std::uint32_t> endpoints;
+  std::vector<SparePort> spare;
+  std::vector<std::string> addresses;  ///< On any of its interfaces.
+};
+
+/// A beacon is a plain UDP datagram that shows where a silent port's cable leads.
+struct HeardBeacon {
+  std::uint32_t sender = 0;
+  std::optional<std::uint32_t> addressee;  ///< Nothing for one that was sent to all on the wire.
+  std::string host;                        ///< That heard it,
+  std::string netdev;                      ///< by this interface,
+  std::optional<std::uint32_t> endpoint;   ///< which is this one's, unless it is not under test.
+};
+
+/// More silent ports than this are no matter of a cable or two.
+inline constexpr std::uint32_t most_beacon_ports = 64;
+
+/// The endpoints that are silent with at least half of their peers, in either direction.
+IndexSet mostly_silent(const PairSet& silent, const PairSet& tested);
+
+struct Wiring {
+  std::vector<HeardBeacon> beacons;
+  /// On the first port's wire, the gateway of the second answers.
+  std::map<std::uint32_t, std::uint32_t> crossed_gateways;
 };
 
 struct Survey {
   std::vector<SurveyedEndpoint> endpoints;
   std::map<Trial, TrialResult> trials;
+  std::vector<SurveyedHost> hosts;
+  Wiring wiring;
   Findings host_findings;  ///< What hosts found out about themselves, and who was missing.
   bool compares_mtus = true;
   bool rails_are_apart = true;  ///< Only endpoints of one rail talk to each other.
   std::optional<std::uint32_t> expected_mtu;
   std::optional<double> expected_gbps;
+  std::optional<std::uint32_t> expected_rails;
   bool strict = false;                          ///< A link that is slow or counts errors fails the run.
   std::uint32_t multicast_size = 0;             ///< Of the probes of full-size multicast.
   double max_loss = 0;                          ///< A share, from 0 to 1.

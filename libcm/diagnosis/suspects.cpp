@@ -95,7 +95,7 @@ void Suspects::accuse(Showing showing, const Wording& wording, Findings& finding
     Draft finding = wording(suspect, place_of(suspect))
                         .with("pairs_affected", suspect.affected)
                         .with("pairs_tested", suspect.tested)
-                        .on(hosts_of(survey_, suspect.endpoints));
+                        .on_ports(culprits_of(survey_, suspect.endpoints));
     // The symptom is certain either way. What may be open is the place.
     if (!is_proven(suspect, suspects, witnesses, reach)) finding.confidence = Confidence::Likely;
     findings.push_back(std::move(finding));

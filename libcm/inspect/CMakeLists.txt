@@ -8,6 +8,7 @@ target_sources(cm_internal PRIVATE
   rdma_stack.cpp
   sa_records.cpp
   subnet.cpp
+  switch_ports.cpp
 )
 pkg_check_modules(INSPECT REQUIRED IMPORTED_TARGET GLOBAL libnl-route-3.0 libibumad libibmad)
 target_link_libraries(cm_internal PUBLIC PkgConfig::INSPECT)

@@ -69,6 +69,11 @@ const Netdev* HostEvidence::find_netdev(const std::string& name) const {
   return found == netdevs.end() ? nullptr : &*found;
 }
 
+const LocalAddress* HostEvidence::find_address(const Address& address) const {
+  const auto found = std::ranges::find(addresses, address, &LocalAddress::address);
+  return found == addresses.end() ? nullptr : &*found;
+}
+
 std::vector<std::string> HostEvidence::netdevs_under(const std::string& name) const {
   std::vector<std::string> names{name};
   for (std::size_t next = 0; next < names.size(); ++next) {
@@ -128,11 +133,23 @@ HostEvidence gather_host(const HostQuestion& question) {
   return evidence;
 }
 
+HostEvidence gather_interfaces(std::vector<Port> ports) {
+  HostEvidence evidence{
+      .ports = std::move(ports), .addresses = local_addresses(std::nullopt), .netdevs = list_netdevs()};
+  ask_connection_manager(evidence);
+  return evidence;
+}
+
 void gather_path(HostEvidence& evidence, const HostQuestion& question, const LocalAddress* source) {
   if (!question.peer || question.peer->family() == Address::Family::InfiniBand) return;
   const Address& peer = *question.peer;
   if (source != nullptr && source->address.family() != peer.family()) return;
-  evidence.route = find_route(peer, source != nullptr ? std::optional(source->address) : std::nullopt);
+  const bool leaves_by_port =
+      question.needs_rdma && source != nullptr && evidence.port_of(*source) != nullptr;
+  if (leaves_by_port && !peer.is_multicast())
+    evidence.route = find_route_by(source->netdev, peer, source->address);
+  if (!evidence.route)
+    evidence.route = find_route(peer, source != nullptr ? std::optional(source->address) : std::nullopt);
   if (!evidence.route || evidence.route->local || peer.is_multicast()) return;
 
   // Bound traffic leaves by its own interface, wherever the route points.

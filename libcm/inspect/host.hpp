@@ -19,6 +19,7 @@ struct HostQuestion {
   bool needs_cm = true;    ///< False under `scm`.
   PkeyChoice pkey;
   std::optional<std::uint32_t> expected_mtu;
+  std::optional<std::uint32_t> expected_rails;
   /// How long a unicast peer has to answer ARP; the kernel gives up after three seconds. Zero sends nothing.
   Duration neighbour_wait = 4s;
 
@@ -56,12 +57,17 @@ struct HostEvidence {
   std::vector<std::string> netdevs_under(const std::string& name) const;
   /// The interfaces that belong to `port`, VLANs and IPoIB children included.
   std::vector<std::string> netdevs_of(const Port& port) const;
+  /// Null unless an interface of this host has it.
+  const LocalAddress* find_address(const Address& address) const;
   /// The port that carries traffic from `local`, or null.
   const Port* port_of(const LocalAddress& local) const;
 };
 
 /// All but the route and the neighbour, which depend on the source that is chosen. Sends nothing.
 HostEvidence gather_host(const HostQuestion& question);
+
+/// Only what tells which of `ports` an address belongs to.
+HostEvidence gather_interfaces(std::vector<Port> ports);
 
 /// Adds the route to `question.peer` from `source`, and the neighbour on it.
 void gather_path(HostEvidence& evidence, const HostQuestion& question, const LocalAddress* source);

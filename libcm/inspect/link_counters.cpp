@@ -17,8 +17,7 @@ LinkCounters read_link_counters(const Port& port) {
   LinkCounters counters;
   for (LinkCounter counter : known) {
     const auto read_from = [&](const char* directory) {
-      std::ifstream file(fmt::format("/sys/class/infiniband/{}/ports/{}/{}/{}", port.device, port.number,
-                                     directory, counter.name));
+      std::ifstream file(fmt::format("{}/ports/{}/{}/{}", port.sysfs, port.number, directory, counter.name));
       return static_cast<bool>(file >> counter.value);
     };
     if (read_from("counters")) {

@@ -68,6 +68,7 @@ SubnetPort find_subnet_port(const std::string& device, std::optional<std::uint8_
   for (const umad_device_node* node = list.get(); node != nullptr; node = node->next) {
     names.emplace_back(node->ca_name);
   }
+  std::ranges::sort(names, is_earlier_device);
   std::optional<SubnetPort> best;
   bool has_ethernet = false;
   for (const std::string& name : names) {
@@ -84,6 +85,7 @@ SubnetPort find_subnet_port(const std::string& device, std::optional<std::uint8_
       add_verbs_facts(port);
       // Of a multi-plane adapter's devices, only the one with verbs can ask the SA.
       const auto rank = [](const SubnetPort& one) { return std::pair(one.state, one.link.has_value()); };
+      if (best && rank(port) == rank(*best)) best->others.push_back(port.name());
       if (!best || rank(port) > rank(*best)) best = std::move(port);
     }
   }
@@ -208,6 +210,10 @@ Answer<PathRecord> Management::path(const SubnetPeer& peer, std::optional<Pkey> 
 
 Answer<NodeRecord> Management::node(const SubnetPeer& peer) {
   return ask_sa(ask_for_node(peer), parse_nodes);
+}
+
+Answer<CableRecord> Management::cable() {
+  return ask_sa(ask_for_cable(port_.lid), parse_cables);
 }
 
 // The attribute's bytes from the agent at `lid`, or with no LID from this port's, by a route of no hops.

@@ -26,6 +26,7 @@ struct SubnetPort {
   // These come from verbs, if the device has them.
   std::optional<LinkRecord> link;
   bool needs_global_header = false;
+  std::vector<std::string> others;  ///< The ports that would have done as well.
 
   std::string name() const { return Port{.device = device, .number = number}.name(); }
   std::uint64_t guid() const { return SubnetPeer{.gid = gid}.guid(); }
@@ -48,6 +49,8 @@ class Management {
   Answer<GroupRecord> group(const Gid& mgid);
   Answer<PathRecord> path(const SubnetPeer& peer, std::optional<Pkey> partition);
   Answer<NodeRecord> node(const SubnetPeer& peer);
+  /// Of this port's own link.
+  Answer<CableRecord> cable();
   /// For a port without verbs. It asks the port itself, which an M_Key may forbid.
   Answer<LinkRecord> link();
   /// Asks the port at `lid`, for when the SA hides it.

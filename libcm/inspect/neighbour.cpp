@@ -6,6 +6,7 @@
 
 #include <thread>
 
+#include "device/interfaces.hpp"
 #include "inspect/netlink.hpp"
 
 namespace cm {
@@ -27,13 +28,26 @@ class NeighbourWatch {
     return entry_ ? gid_in(rtnl_neigh_get_lladdr(entry_.get())) : std::nullopt;
   }
 
+  std::string link_address() const {
+    const nl_addr* address = entry_ && is_resolved() ? rtnl_neigh_get_lladdr(entry_.get()) : nullptr;
+    return address != nullptr ? std::string(static_cast<const char*>(nl_addr_get_binary_addr(address)),
+                                            nl_addr_get_len(address))
+                              : "";
+  }
+
   /// An empty datagram to the discard port. A failure shows as a neighbour that the kernel never asked for.
-  Descriptor knock() const {
+  Descriptor knock(const std::optional<Address>& source = {}) const {
     constexpr std::uint16_t discard_port = 9;
     Descriptor scratch(socket(address_.socket_family(), SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     const sockaddr_storage target = address_.to_sockaddr(discard_port);
-    setsockopt(scratch.get(), SOL_SOCKET, SO_BINDTODEVICE, netdev_.c_str(),
-               static_cast<socklen_t>(netdev_.size()));
+    bind_to_interface(scratch.get(), netdev_);
+    if (source) {
+      const int on = 1;
+      const sockaddr_storage own = source->to_sockaddr();
+      setsockopt(scratch.get(), SOL_SOCKET, SO_DONTROUTE, &on, sizeof on);
+      if (bind(scratch.get(), reinterpret_cast<const sockaddr*>(&own), source->sockaddr_length()) != 0)
+        return scratch;
+    }
     if (connect(scratch.get(), reinterpret_cast<const sockaddr*>(&target), address_.sockaddr_length()) == 0)
       send(scratch.get(), "", 0, 0);
     return scratch;
@@ -102,6 +116,14 @@ std::optional<Neighbour> find_neighbour(const std::string& netdev, const Address
   }
   if (watch.state() == NUD_NONE) return std::nullopt;
   return Neighbour{watch.is_resolved(), watch.gid()};
+}
+
+void ask_for_neighbour(const std::string& netdev, const Address& address, const Address& source) {
+  NeighbourWatch(netdev, address).knock(source);
+}
+
+std::string link_address_of(const std::string& netdev, const Address& address) {
+  return NeighbourWatch(netdev, address).link_address();
 }
 
 }  // namespace cm

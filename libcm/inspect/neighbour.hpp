@@ -16,4 +16,10 @@ struct Neighbour {
 /// `wait`, an empty datagram to the discard port makes it ask, and an earlier answer is not taken on trust.
 std::optional<Neighbour> find_neighbour(const std::string& netdev, const Address& address, Duration wait);
 
+/// Has the kernel ask for `address` on that interface's own wire, in the name of `source`, whatever the
+/// routes say.
+void ask_for_neighbour(const std::string& netdev, const Address& address, const Address& source);
+/// As the kernel knows it now. Empty if it does not.
+std::string link_address_of(const std::string& netdev, const Address& address);
+
 }  // namespace cm

@@ -48,13 +48,43 @@ int read_route(nl_msg* message, void* result) {
   rtnl_nexthop* hop = rtnl_route_nexthop_n(parsed, 0);
   char netdev[IF_NAMESIZE] = "";
   if (hop == nullptr || if_indextoname(rtnl_route_nh_get_ifindex(hop), netdev) == nullptr) return NL_SKIP;
+  std::uint32_t hop_limit = 0;
+  rtnl_route_get_metric(parsed, RTAX_HOPLIMIT, &hop_limit);
   nl_addr* gateway = rtnl_route_nh_get_gateway(hop);
   *static_cast<std::optional<Route>*>(result) = {
       .netdev = netdev,
       .source = address_of(rtnl_route_get_pref_src(parsed)),
       .gateway = address_of(gateway != nullptr ? gateway : rtnl_route_nh_get_via(hop)),
-      .local = rtnl_route_get_type(parsed) == RTN_LOCAL};
+      .local = rtnl_route_get_type(parsed) == RTN_LOCAL,
+      .hop_limit = hop_limit > 0 && hop_limit < 256 ? std::optional(hop_limit) : std::nullopt,
+      .prefix_length = nl_addr_get_prefixlen(rtnl_route_get_dst(parsed))};
   return NL_OK;
+}
+
+std::optional<Route> ask_for_route(const Address& destination, const std::optional<Address>& source,
+                                   unsigned interface, unsigned flags) {
+  const Owned<nl_msg, nlmsg_free> request(created(nlmsg_alloc_simple(RTM_GETROUTE, 0), "nlmsg_alloc_simple"));
+  const auto bits = static_cast<std::uint8_t>(bytes_of(destination).size() * 8);
+  rtmsg header{.rtm_family = static_cast<std::uint8_t>(destination.socket_family()),
+               .rtm_dst_len = bits,
+               .rtm_src_len = source ? bits : std::uint8_t{0},
+               .rtm_flags = flags};
+  check_netlink(nlmsg_append(request.get(), &header, sizeof header, NLMSG_ALIGNTO), "nlmsg_append");
+  const auto put = [&](int type, const Address& address) {
+    const auto bytes = bytes_of(address);
+    check_netlink(nla_put(request.get(), type, static_cast<int>(bytes.size()), bytes.data()), "nla_put");
+  };
+  put(RTA_DST, destination);
+  if (source) put(RTA_SRC, *source);
+  if (interface != 0) check_netlink(nla_put_u32(request.get(), RTA_OIF, interface), "nla_put_u32");
+
+  std::optional<Route> route;
+  const Netlink netlink = open_netlink();
+  nl_socket_disable_auto_ack(netlink.get());
+  nl_socket_modify_cb(netlink.get(), NL_CB_VALID, NL_CB_CUSTOM, read_route, &route);
+  check_netlink(nl_send_auto(netlink.get(), request.get()), "nl_send_auto");
+  nl_recvmsgs_default(netlink.get());  // The kernel answers "no route" with an error.
+  return route;
 }
 
 }  // namespace
@@ -71,30 +101,21 @@ std::vector<Netdev> list_netdevs() {
 }
 
 std::optional<Route> find_route(const Address& destination, const std::optional<Address>& source) {
-  const Owned<nl_msg, nlmsg_free> request(created(nlmsg_alloc_simple(RTM_GETROUTE, 0), "nlmsg_alloc_simple"));
-  const auto bits = static_cast<std::uint8_t>(bytes_of(destination).size() * 8);
-  rtmsg header{.rtm_family = static_cast<std::uint8_t>(destination.socket_family()),
-               .rtm_dst_len = bits,
-               .rtm_src_len = source ? bits : std::uint8_t{0}};
-  check_netlink(nlmsg_append(request.get(), &header, sizeof header, NLMSG_ALIGNTO), "nlmsg_append");
-  const auto put = [&](int type, const Address& address) {
-    const auto bytes = bytes_of(address);
-    check_netlink(nla_put(request.get(), type, static_cast<int>(bytes.size()), bytes.data()), "nla_put");
-  };
-  put(RTA_DST, destination);
-  if (source) put(RTA_SRC, *source);
-  if (destination.gid().is_link_local()) {
-    const sockaddr_storage scoped = destination.to_sockaddr();
-    const std::uint32_t scope = reinterpret_cast<const sockaddr_in6&>(scoped).sin6_scope_id;
-    check_netlink(nla_put_u32(request.get(), RTA_OIF, scope), "nla_put_u32");
-  }
+  const sockaddr_storage scoped = destination.to_sockaddr();
+  const bool has_scope = destination.gid().is_link_local();
+  return ask_for_route(destination, source,
+                       has_scope ? reinterpret_cast<const sockaddr_in6&>(scoped).sin6_scope_id : 0, 0);
+}
 
-  std::optional<Route> route;
-  const Netlink netlink = open_netlink();
-  nl_socket_disable_auto_ack(netlink.get());
-  nl_socket_modify_cb(netlink.get(), NL_CB_VALID, NL_CB_CUSTOM, read_route, &route);
-  check_netlink(nl_send_auto(netlink.get(), request.get()), "nl_send_auto");
-  nl_recvmsgs_default(netlink.get());  // The kernel answers "no route" with an error.
+std::optional<Route> find_route_by(const std::string& netdev, const Address& destination,
+                                   const Address& source) {
+  const unsigned interface = if_nametoindex(netdev.c_str());
+  // Where no entry fits, IPv4 would answer that the destination is on that link.
+  const std::optional<Route> entry =
+      interface != 0 ? ask_for_route(destination, source, interface, RTM_F_FIB_MATCH) : std::nullopt;
+  std::optional<Route> route = entry ? ask_for_route(destination, source, interface, 0) : std::nullopt;
+  if (!route || route->netdev != netdev) return std::nullopt;
+  route->prefix_length = entry->prefix_length;
   return route;
 }
 

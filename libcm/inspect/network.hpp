@@ -24,12 +24,18 @@ struct Route {
   std::string netdev;
   std::optional<Address> source;
   std::optional<Address> gateway;
-  bool local = false;  ///< The destination is on this host.
+  bool local = false;                      ///< The destination is on this host.
+  std::optional<std::uint32_t> hop_limit;  ///< If the route sets one.
+  unsigned prefix_length = 0;              ///< Of the entry that matched. Only `find_route_by` knows it.
 };
 
 std::vector<Netdev> list_netdevs();
 
 /// The route that the kernel would take, by its policy rules too, or nothing. Sends no packet.
 std::optional<Route> find_route(const Address& destination, const std::optional<Address>& source);
+
+/// The same among the routes through one interface, which is how RDMA looks for one.
+std::optional<Route> find_route_by(const std::string& netdev, const Address& destination,
+                                   const Address& source);
 
 }  // namespace cm

@@ -17,7 +17,7 @@ constexpr std::size_t header_size = offsetof(umad_sa_packet, data);
 constexpr std::size_t sa_header_size = header_size - offsetof(umad_sa_packet, sm_key);  // In each segment.
 constexpr std::uint8_t rmpp_first_segment = 2;
 
-// rdma-core has no header for a node record, or for the component masks of node and path records.
+// rdma-core has no header for a node or link record, or for most component masks.
 struct WireNodeRecord {
   __be16 lid;
   std::uint8_t reserved_and_node_info[22];
@@ -26,6 +26,14 @@ struct WireNodeRecord {
   char description[64];
 };
 static_assert(sizeof(WireNodeRecord) == 108);
+struct WireLinkRecord {
+  __be16 from_lid;
+  std::uint8_t from_port;
+  std::uint8_t to_port;
+  __be16 to_lid;
+  __be16 reserved;
+};
+constexpr std::uint64_t link_by_from_lid = 1 << 0;
 constexpr std::uint64_t node_by_lid = 1 << 0;
 constexpr std::uint64_t node_by_port_guid = 1 << 8;
 constexpr std::uint64_t path_by_dgid = 1 << 2;
@@ -160,6 +168,11 @@ std::optional<NodeRecord> node_of(const WireNodeRecord& wire) {
                     {wire.description, strnlen(wire.description, sizeof wire.description)}};
 }
 
+std::optional<CableRecord> cable_of(const WireLinkRecord& wire) {
+  if (wire.to_lid == 0) return std::nullopt;
+  return CableRecord{be16toh(wire.to_lid), wire.to_port};
+}
+
 // ff12, a signature, then the pkey of a full member.
 Gid mgid_start(std::uint8_t version, std::uint8_t port_space, Pkey pkey) {
   const std::uint16_t full = pkey.as_full_member().value;
@@ -216,6 +229,15 @@ Mad ask_for_node(const SubnetPeer& peer) {
   WireNodeRecord wanted{.lid = htobe16(peer.lid.value_or(0))};
   std::memcpy(wanted.port_guid, &peer.gid.bytes[8], sizeof wanted.port_guid);
   return request(UMAD_METHOD_GET, UMAD_SA_ATTR_NODE_REC, peer.lid ? node_by_lid : node_by_port_guid, wanted);
+}
+
+Mad ask_for_cable(std::uint16_t lid) {
+  return request(UMAD_METHOD_GET, UMAD_SA_ATTR_LINK_REC, link_by_from_lid,
+                 WireLinkRecord{.from_lid = htobe16(lid)});
+}
+
+Answer<CableRecord> parse_cables(std::span<const std::uint8_t> reply) {
+  return parse(reply, UMAD_SA_ATTR_LINK_REC, cable_of);
 }
 
 Answer<GroupRecord> parse_groups(std::span<const std::uint8_t> reply) {

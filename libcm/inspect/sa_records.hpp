@@ -56,6 +56,12 @@ struct NodeRecord {
   std::string description;
 };
 
+/// The other end of a port's link.
+struct CableRecord {
+  std::uint16_t far_lid = 0;
+  std::uint8_t far_port = 0;
+};
+
 /// A port of the subnet, by its LID or by its GID.
 struct SubnetPeer {
   std::optional<std::uint16_t> lid;
@@ -75,11 +81,13 @@ Mad ask_for_groups(std::optional<Pkey> partition);
 Mad ask_for_group(const Gid& mgid);
 Mad ask_for_path(const Gid& own, const SubnetPeer& peer, std::optional<Pkey> partition);
 Mad ask_for_node(const SubnetPeer& peer);
+Mad ask_for_cable(std::uint16_t lid);
 
 // `reply` is a whole reply from its MAD header on, and may hold anything.
 Answer<GroupRecord> parse_groups(std::span<const std::uint8_t> reply);
 Answer<PathRecord> parse_paths(std::span<const std::uint8_t> reply);
 Answer<NodeRecord> parse_nodes(std::span<const std::uint8_t> reply);
+Answer<CableRecord> parse_cables(std::span<const std::uint8_t> reply);
 
 /// The code, as partitions.conf takes it, of the fastest rate that is not above `gbps`.
 unsigned rate_code(double gbps);

@@ -4,6 +4,8 @@ target_sources(cm_internal PRIVATE
   control/meeting.cpp
   control/messages.cpp
   leader.cpp
+  member/beacon_socket.cpp
+  member/beacons.cpp
   member/connector.cpp
   member/delivery.cpp
   member/local_port.cpp
@@ -28,8 +30,10 @@ target_sources(cm_internal PRIVATE
   plan/partition_pairs.cpp
   plan/partition_result.cpp
   plan/plan.cpp
+  plan/rail_matching.cpp
   plan/result.cpp
   plan/roll.cpp
   plan/schedule.cpp
   plan/wave.cpp
+  plan/wire_search.cpp
 )

@@ -40,6 +40,7 @@ struct MeshOptions {
   PkeyChoice pkey;
   std::optional<std::uint32_t> expected_mtu;
   std::optional<double> expected_gbps;
+  std::optional<std::uint32_t> expected_rails;
   bool strict = false;  ///< A link that is slow or counts errors fails the run.
   std::optional<Address> group;
   std::set<std::uint8_t> classes;  ///< Class 0 is always tested.

@@ -9,9 +9,9 @@
 namespace cm {
 namespace {
 
-Json gids_json(const Port& port) {
+Json gids_json(const std::vector<GidEntry>& entries) {
   Json gids = Json::array();
-  for (const GidEntry& entry : port.gids) {
+  for (const GidEntry& entry : entries) {
     Json& added = gids.emplace_back(
         Json{{"index", entry.index}, {"gid", entry.gid.text()}, {"type", name_of(entry.type)}});
     if (!entry.netdev.empty()) added["netdev"] = entry.netdev;
@@ -61,7 +61,10 @@ Json all_attributes(const PortInfo& info) {
           {"providers", info.providers},
           {"netdevs", info.netdevs},
           {"addresses", info.addresses},
-          {"gids", gids_json(port)},
+          {"switch", info.far_end.name.empty() ? Json() : Json(info.far_end.name)},
+          {"switch_port", info.far_end.port.empty() ? Json() : Json(info.far_end.port)},
+          {"gids", gids_json(port.gids)},
+          {"foreign_gids", port.foreign_gids.empty() ? Json() : gids_json(port.foreign_gids)},
           {"pkeys", pkeys_json(port.pkeys)}};
 }
 

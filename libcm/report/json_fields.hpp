@@ -64,6 +64,7 @@ void each_field(RecordOf<Endpoint> auto& endpoint, auto& field) {
   field("device", endpoint.device);
   field("port", endpoint.port);
   field("transport", endpoint.transport);
+  field("netdev", endpoint.netdev);
   field("address", endpoint.address);
   field("gid", endpoint.gid);
   field("gid_index", endpoint.gid_index);
@@ -76,6 +77,8 @@ void each_field(RecordOf<Endpoint> auto& endpoint, auto& field) {
   field("speed", endpoint.link.speed);
   field("pcie_gts", endpoint.link.pcie_gts);
   field("pcie_width", endpoint.link.pcie_width);
+  field("switch", endpoint.far_end.name);
+  field("switch_port", endpoint.far_end.port);
   field("inline_size", endpoint.inline_size);
   field("labels", endpoint.labels);
 }
@@ -105,6 +108,7 @@ void each_field(RecordOf<Finding> auto& finding, auto& field) {
   field("severity", finding.severity);
   field("confidence", finding.confidence);
   field.always("hosts", finding.hosts);
+  field("endpoints", finding.endpoints);
   field.always("message", finding.message);
   field.always("evidence", finding.evidence);
   field.always("fix", finding.fix);
@@ -119,6 +123,7 @@ void each_field(RecordOf<RunResult> auto& run, auto& field) {
   field("started", run.started);
   field("seconds", run.seconds);
   field.always("endpoints", run.endpoints);
+  field("left_out", run.left_out);
   field("coverage", run.coverage);
   field("isolated_label", run.isolated_label);
   field("plan", run.plan);

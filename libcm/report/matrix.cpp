@@ -23,15 +23,18 @@ class Axis {
 
   explicit Axis(const RunResult& run) {
     std::vector<std::string_view> suspects;
+    std::unordered_set<std::string_view> whole_hosts;
+    std::unordered_set<std::string_view> ports;
     for (const Finding& finding : run.findings) {
       if (finding.severity != Severity::Error) continue;
       suspects.insert(suspects.end(), finding.hosts.begin(), finding.hosts.end());
+      ports.insert(finding.endpoints.begin(), finding.endpoints.end());
+      if (finding.endpoints.empty()) whole_hosts.insert(finding.hosts.begin(), finding.hosts.end());
     }
-    const std::unordered_set<std::string_view> is_suspect(suspects.begin(), suspects.end());
     std::unordered_set<std::string_view> hosts;
     for (const Endpoint& endpoint : run.endpoints) {
       Point& point = add(endpoint.name.empty() ? endpoint.host : endpoint.name);
-      point.is_suspect = is_suspect.contains(endpoint.host);
+      point.is_suspect = whole_hosts.contains(endpoint.host) || ports.contains(endpoint.name);
       point.active_mtu = endpoint.active_mtu.value_or(0);
       hosts.insert(endpoint.host);
     }

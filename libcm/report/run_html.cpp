@@ -104,8 +104,8 @@ std::string flows_section(const RunResult& run) {
 std::string endpoints_section(const std::vector<Endpoint>& endpoints) {
   if (endpoints.empty()) return "";
   std::string rows = "<tr>";
-  for (const char* heading : {"name", "device", "transport", "address", "link", "PCIe", "active MTU", "pkey",
-                              "pkey table", "labels"}) {
+  for (const char* heading : {"name", "device", "transport", "address", "switch", "switch port", "link",
+                              "PCIe", "active MTU", "pkey", "pkey table", "labels"}) {
     rows += element("th", heading);
   }
   for (const Endpoint& endpoint : endpoints) {
@@ -116,7 +116,8 @@ std::string endpoints_section(const std::vector<Endpoint>& endpoints) {
     rows += "</tr>\n<tr>";
     for (const std::string& text :
          {endpoint.name, endpoint.device + (endpoint.port ? fmt::format(":{}", *endpoint.port) : ""),
-          endpoint.transport, endpoint.address, endpoint.link.text(), endpoint.link.pcie_text(),
+          endpoint.transport, endpoint.address, endpoint.far_end.name, endpoint.far_end.port,
+          endpoint.link.text(), endpoint.link.pcie_text(),
           endpoint.active_mtu ? std::to_string(*endpoint.active_mtu) : "",
           endpoint.pkey ? endpoint.pkey->text() : "", pkeys, labels}) {
       rows += element("td", text);

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <ctime>
 
 #include "core/text.hpp"
@@ -16,6 +17,21 @@ namespace {
 constexpr std::size_t most_series = 2000;
 
 using Labels = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+
+// To Prometheus an empty label is no label.
+std::string label_text(const auto& labels) {
+  std::string text;
+  for (const auto& [name, value] : labels) {
+    if (value.empty()) continue;
+    text.append(text.empty() ? "" : ",").append(name).append("=\"");
+    for (const char letter : printable(value)) {
+      if (letter == '\\' || letter == '"') text += '\\';
+      text += letter;
+    }
+    text += '"';
+  }
+  return text;
+}
 
 // How two values for one series become one, and which series stay when there are too many.
 enum class Keep { Sum, Largest, Smallest };
@@ -42,7 +58,8 @@ class Gauge {
   const char* name() const { return name_; }
   std::size_t omitted() const { return series_.size() - std::min(series_.size(), most_series); }
 
-  std::string text() const {
+  /// `common` is the text of the labels that every series has.
+  std::string text(const std::string& common) const {
     if (series_.empty()) return "";
     std::vector<std::pair<std::string_view, double>> kept(series_.begin(), series_.end());
     if (omitted() > 0) {
@@ -52,29 +69,16 @@ class Gauge {
       kept.resize(most_series);
     }
     std::string lines = fmt::format("# HELP fabcheck_{0} {1}\n# TYPE fabcheck_{0} gauge\n", name_, help_);
-    for (const auto& [labels, value] : kept)
-      lines += fmt::format("fabcheck_{}{} {:.12g}\n", name_, labels, value);
+    for (const auto& [own, value] : kept) {
+      const std::string labels = fmt::format("{}{}{}", own, own.empty() || common.empty() ? "" : ",", common);
+      lines += fmt::format("fabcheck_{}{} {:.12g}\n", name_, labels.empty() ? "" : '{' + labels + '}', value);
+    }
     return lines;
   }
 
  private:
   bool is_worse(double one, double other) const {
     return keep_ == Keep::Smallest ? one < other : one > other;
-  }
-
-  // To Prometheus an empty label is no label.
-  static std::string label_text(Labels labels) {
-    std::string text;
-    for (const auto& [name, value] : labels) {
-      if (value.empty()) continue;
-      text.append(text.empty() ? "{" : ",").append(name).append("=\"");
-      for (const char letter : printable(value)) {
-        if (letter == '\\' || letter == '"') text += '\\';
-        text += letter;
-      }
-      text += '"';
-    }
-    return text.empty() ? text : text + '}';
   }
 
   const char* name_;
@@ -85,13 +89,19 @@ class Gauge {
 
 class Exposition {
  public:
+  explicit Exposition(const RunLabels& labels) : common_(label_text(labels)) {}
+
   void add(const Gauge& gauge) {
-    text_ += gauge.text();
-    if (gauge.omitted() > 0) omitted_.set({{"metric", gauge.name()}}, gauge.omitted());
+    text_ += gauge.text(common_);
+    omit(gauge.name(), gauge.omitted());
   }
-  std::string text() const { return text_ + omitted_.text(); }
+  void omit(const char* metric, std::size_t series) {
+    if (series > 0) omitted_.set({{"metric", metric}}, series);
+  }
+  std::string text() const { return text_ + omitted_.text(common_); }
 
  private:
+  std::string common_;
   std::string text_;
   Gauge omitted_{"series_omitted", "Series left out of a metric, which keeps its worst."};
 };
@@ -173,6 +183,16 @@ void add_flows(Exposition& page, const std::vector<Flow>& flows, const UnroutedF
   Gauge median("flow_rtt_p50_seconds", "The median round trip of a flow.");
   Gauge tail("flow_rtt_p99_seconds", "The 99th percentile of a flow's round trips.");
   Gauge path_mtu("flow_path_mtu_bytes", "The largest datagram that arrived.", Keep::Smallest);
+  // The worst pairs of a large run would be other pairs each time, and each a new series.
+  if (flows.size() > most_series) {
+    const auto timed = std::ranges::count_if(flows, [](const Flow& flow) { return flow.rtt_us.has_value(); });
+    page.omit(loss.name(), std::ranges::count_if(
+                               flows, [&](const Flow& flow) { return unrouted.loss(flow).has_value(); }));
+    page.omit(median.name(), timed);
+    page.omit(tail.name(), timed);
+    return page.omit(path_mtu.name(), std::ranges::count_if(
+                                          flows, [](const Flow& flow) { return flow.path_mtu.has_value(); }));
+  }
   for (const Flow& flow : flows) {
     const std::string tos = flow.tos ? std::to_string(*flow.tos) : "";
     const std::string size = flow.size ? std::to_string(*flow.size) : "";
@@ -219,14 +239,23 @@ void add_changes(Exposition& page, const Changes& changes) {
 
 }  // namespace
 
-std::string run_prometheus(const RunResult& run, const Changes* changes) {
-  Exposition page;
+bool may_label_a_run(std::string_view name) {
+  constexpr std::string_view taken[] = {
+      "tool", "provider", "result", "stage",      "severity",  "cause", "confidence",
+      "host", "endpoint", "device", "kind",       "direction", "from",  "to",
+      "tos",  "size",     "pkey",   "membership", "should",    "what",  "metric"};
+  const auto is_letter = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+  return !name.empty() && std::isalpha(static_cast<unsigned char>(name[0])) != 0 &&
+         std::ranges::all_of(name, is_letter) && std::ranges::count(taken, name) == 0;
+}
+
+std::string run_prometheus(const RunResult& run, const Changes* changes, const RunLabels& labels) {
+  Exposition page(labels);
   add_run(page, run);
   add_findings(page, run.findings);
   const UnroutedFlows unrouted(run);
   add_endpoints(page, run, unrouted);
-  // The worst pairs of a large run would be other pairs each time, and each a new series.
-  if (run.flows.size() <= most_series) add_flows(page, run.flows, unrouted);
+  add_flows(page, run.flows, unrouted);
   add_partitions(page, run.partitions);
   if (changes != nullptr) add_changes(page, *changes);
   return page.text();

@@ -13,8 +13,14 @@ std::string run_text(const RunResult& run, const Changes* changes = nullptr);
 std::string run_html(const RunResult& run, const Changes* changes = nullptr);
 /// A case for each finding, and one for each host that no error names.
 std::string run_junit(const RunResult& run, const Changes* changes = nullptr);
+
+/// They go on every series, so that a collector can tell the files of several runs apart.
+using RunLabels = std::map<std::string, std::string>;
+/// False for a name that Prometheus refuses, or that a series has already.
+bool may_label_a_run(std::string_view name);
 /// The text exposition format, as the node exporter's textfile collector reads it.
-std::string run_prometheus(const RunResult& run, const Changes* changes = nullptr);
+std::string run_prometheus(const RunResult& run, const Changes* changes = nullptr,
+                           const RunLabels& labels = {});
 
 /// False for a run that could not check or was interrupted, and for what a mesh's members had without their
 /// leader.

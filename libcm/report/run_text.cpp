@@ -4,6 +4,7 @@
 #include <cstring>
 #include <unordered_set>
 
+#include "core/port.hpp"
 #include "core/text.hpp"
 #include "report/matrix.hpp"
 #include "report/partition_table.hpp"
@@ -119,6 +120,44 @@ std::string links_line(const std::vector<Endpoint>& endpoints) {
   return parts.empty() ? "" : fmt::format("Links: {}.", list_of(parts));
 }
 
+// As "Ports tested: mlx5_0 and mlx5_1 on 64 hosts; mlx5_2 on gpu07.", or empty.
+std::string ports_line(std::string_view title, const std::vector<Endpoint>& endpoints) {
+  std::map<std::string, std::vector<std::string_view>, decltype(&is_earlier_device)> hosts_by_port(
+      is_earlier_device);
+  for (const Endpoint& endpoint : endpoints) {
+    if (!endpoint.device.empty()) hosts_by_port[port_name_of(endpoint)].push_back(endpoint.host);
+  }
+  std::vector<std::pair<std::string, std::vector<std::string>>> groups;
+  for (auto& [port, hosts] : hosts_by_port) {
+    std::ranges::sort(hosts);
+    hosts.erase(std::ranges::unique(hosts).begin(), hosts.end());
+    const std::string where = hosts.size() == 1 ? std::string(hosts.front()) : count_of(hosts.size(), "host");
+    if (groups.empty() || groups.back().first != where)
+      groups.emplace_back(where, std::vector<std::string>());
+    groups.back().second.push_back(port);
+  }
+  constexpr std::size_t most_groups = 6;
+  std::string line;
+  for (const auto& [where, ports] : std::span(groups).first(std::min(groups.size(), most_groups)))
+    line += fmt::format("{}{} on {}", line.empty() ? "" : "; ", list_of(ports, 12), where);
+  return line.empty()
+             ? ""
+             : fmt::format("{}: {}{}.", title, line, groups.size() > most_groups ? "; and others" : "");
+}
+
+// So that a misspelt key shows.
+std::string labels_line(const std::vector<Endpoint>& endpoints) {
+  std::map<std::string_view, std::unordered_set<std::string_view>> values;
+  for (const Endpoint& endpoint : endpoints) {
+    for (const auto& [key, value] : endpoint.labels) values[key].insert(value);
+  }
+  std::vector<std::string> parts;
+  parts.reserve(values.size());
+  for (const auto& [key, seen] : values)
+    parts.push_back(fmt::format("{} ({})", key, count_of(seen.size(), "value")));
+  return parts.empty() ? "" : fmt::format("Labels: {}.", list_of(parts, 16));
+}
+
 }  // namespace
 
 bool is_complete(const RunResult& run) {
@@ -154,15 +193,18 @@ std::vector<std::string> summary_lines(const RunResult& run) {
     return {what, "The leader's report is missing. This is only what its members saw."};
   if (!run.coverage) return what == run.tool ? std::vector<std::string>{} : std::vector{what};
 
-  if (std::vector<std::string> lines = partition_coverage(run); !lines.empty()) {
-    lines.insert(lines.begin(), what);
-    return lines;
+  std::vector<std::string> lines = partition_coverage(run);
+  if (lines.empty()) {
+    const auto [planned, tested, listed] = *run.coverage;
+    lines = {fmt::format("Tested {} of {}.", tested, count_of(planned, "planned flow"))};
+    if (listed < tested) lines[0] += fmt::format(" Only {} are listed, failing ones first.", listed);
   }
-  const auto [planned, tested, listed] = *run.coverage;
-  std::string coverage = fmt::format("Tested {} of {}.", tested, count_of(planned, "planned flow"));
-  if (listed < tested) coverage += fmt::format(" Only {} are listed, failing ones first.", listed);
-  const std::string links = links_line(run.endpoints);
-  return links.empty() ? std::vector{what, coverage} : std::vector{what, coverage, links};
+  lines.insert(lines.begin(), {what});
+  lines.insert(lines.end(),
+               {ports_line("Ports tested", run.endpoints), ports_line("Active ports left out", run.left_out),
+                links_line(run.endpoints), labels_line(run.endpoints)});
+  std::erase(lines, "");
+  return lines;
 }
 
 std::string run_text(const RunResult& run, const Changes* changes) {

@@ -132,6 +132,26 @@ inject_second_rail() {
 }
 heal_second_rail() { on_each 'rdma link delete rxe1; ip link set eth2 down; ip address flush dev eth2'; }
 
+fault first_rail_gone "host 2 has no rxe0"
+inject_first_rail_gone() { apply_device 2; }
+heal_first_rail_gone() { apply_device 2; }
+
+fault second_rail_gone "host 2 has no rxe1 (after second_rail)"
+inject_second_rail_gone() { on 2 'rdma link delete rxe1'; }
+heal_second_rail_gone() { on 2 'rdma link add rxe1 type rxe netdev eth2'; }
+
+fault no_rail_address "host 2's second rail has no address (after second_rail)"
+inject_no_rail_address() { on 2 'ip address delete 198.18.1.2/24 dev eth2'; }
+heal_no_rail_address() { on 2 'ip address add 198.18.1.2/24 dev eth2'; }
+
+fault same_address "host 2's second rail has host 1's address (after second_rail)"
+inject_same_address() { inject_no_rail_address && on 2 'ip address add 198.18.1.1/24 dev eth2' && forget_neighbours; }
+heal_same_address() { on 2 'ip address delete 198.18.1.1/24 dev eth2' && heal_no_rail_address && forget_neighbours; }
+
+fault swapped_cables "each of host 2's two cables is in the other's switch (after second_rail)"
+inject_swapped_cables() { switch ip link set p2 master sw2 && switch ip link set q2 master sw && forget_neighbours; }
+heal_swapped_cables() { switch ip link set p2 master sw && switch ip link set q2 master sw2 && forget_neighbours; }
+
 fault jumbo "not a fault: every host is at MTU 9000, for an RDMA MTU of 4096"
 inject_jumbo() { apply_mtu; }
 heal_jumbo() { apply_mtu; }
@@ -147,7 +167,7 @@ fault siw "not a fault: every host has iWARP (siw0, no UD) in place of rxe0"
 inject_siw() { for_each_guest apply_device; }
 heal_siw() { for_each_guest apply_device; }
 
-forget_neighbours() { on_each 'ip neighbour flush dev eth0'; }
+forget_neighbours() { on_each 'ip neighbour flush dev eth0; ip neighbour flush dev eth2'; }
 
 add_drop_table() {
   switch nft -f - <<NFT
@@ -181,7 +201,7 @@ apply_mtu() { for_each_guest set_guest_mtu; }
 apply_device() {
   local type=rxe
   if is_active siw; then type=siw; fi
-  if (($1 == 2)) && { is_active no_rdma_nic || is_active device_removal; }; then type=none; fi
+  if (($1 == 2)) && { is_active no_rdma_nic || is_active device_removal || is_active first_rail_gone; }; then type=none; fi
   on "$1" "type=$type"'
     for other in rxe siw; do
       [[ $other == "$type" || ! -e /sys/class/infiniband/${other}0 ]] || rdma link delete ${other}0
@@ -243,6 +263,7 @@ check_fault_fits() {
     two_nics) ! is_active no_rdma_nic ;;
     no_rdma_nic) ! is_active two_nics ;;
     pair_cut) require_guest 3 ;;
+    second_rail_gone | no_rail_address | same_address | swapped_cables) is_active second_rail || die "inject second_rail first" ;;
   esac || die "two_nics and no_rdma_nic both add rxe9; heal one before injecting the other"
 }
 

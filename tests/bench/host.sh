@@ -111,3 +111,11 @@ bench_partitions() {
     echo "${size/ / ports, } partitions: $(<simulated.out), $(<simulated.err)"
   done
 }
+
+bench_ports() {
+  local provider
+  for provider in cma scm; do
+    run opening 0 "$programs/bench_ports" $provider
+    echo "ten ports under $provider: $(<opening.out)"
+  done
+}

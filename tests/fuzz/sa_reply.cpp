@@ -39,6 +39,7 @@ void check(std::string_view input) {
   for (const NodeRecord& node : records_in(reply, parse_nodes, 108)) {
     require(node.lid != 0 && node.description.size() <= 64, "a node has a LID, and a name within its field");
   }
+  records_in(reply, parse_cables, 6);
 }
 
 }  // namespace cm::fuzz

@@ -122,3 +122,13 @@ test_a_routed_mesh_shows_no_loss() {
   run metrics 0 fabcheck report leader.out --format prometheus
   refute_out metrics '_loss_ratio.* 1$'
 }
+
+test_labels_keep_two_prometheus_files_apart() {
+  local label
+  copy_run
+  run labelled 1 fabcheck report run.json --format prometheus --label 'run=a"b' --label partition=0x8001
+  expect_out labelled '^fabcheck_passed\{partition="0x8001",run="a\\"b"\} 0$'
+  expect_equal "$(grep -v '^#' labelled.out | grep -vc 'partition="0x8001",run=')" 0
+  for label in run run= 1a=b cause=x; do run refused 2 fabcheck report run.json --format prometheus --label "$label"; done
+  run as_text 2 fabcheck report run.json --label run=a
+}

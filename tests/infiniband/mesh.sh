@@ -12,6 +12,7 @@ test_healthy() {
   expect_findings leader
   expect_json leader 'all(.endpoints[]; .rate_gbps == 100 and .width == 4 and .speed == "EDR")'
   expect_json leader 'all(.flows[] | select(.kind == "ud"); .path_mtu == 4096)'
+  expect_json leader 'all(.endpoints[]; (.switch | test("leaf")) and (.switch_port | tonumber > 0))'
 }
 
 test_no_subnet_manager() {

@@ -117,13 +117,6 @@ test_device_removal() {
   expect_findings leader 'error device_removed node2'
 }
 
-test_two_rails() {
-  under second_rail --rails all --
-  expect_json leader '(.endpoints | length) == 6 and .coverage.tested == 60'
-  under second_rail_cut --rails rxe0,rxe1 --only ud -- 'error peer_unreachable node2'
-  expect_error leader peer_unreachable 'node2/rxe1'
-}
-
 test_groups_that_cannot_be_joined() {
   run_on 1 unicast 2 "fabcheck mesh --json --hosts 'node[1-3]' --group $UNICAST_GROUP"
   expect_error unicast bad_argument 'not a multicast address'

@@ -28,6 +28,8 @@ test_srun() {
   expect_healthy outside_a_job "${bringup[@]}" --hosts 'node[01-04]'
   eventually all_nodes_idle
   expect_healthy inside_a_job salloc -N 4 "${bringup[@]}"
+  expect_healthy with_tasks_for_each_gpu salloc -N 4 env SLURM_NTASKS_PER_GPU=1 "${bringup[@]}" --label run=a -o run.prom
+  expect_equal "$(grep '^fabcheck_passed' run.prom)" 'fabcheck_passed{run="a"} 1'
   scontrol update NodeName=node04 State=DOWN Reason=test
   run known_down 1 "${bringup[@]}" --hosts 'node[01-04]' --probe-timeout 3 --wait 2 --json
   expect_missing known_down '["node04"]'
@@ -48,6 +50,15 @@ test_mpirun() {
   use mpirun
   expect_healthy healthy "${bringup[@]}" --hosts 'node[01-04]'
   expect_two_hosts_down sshd
+}
+
+test_mpich_is_not_taken_for_open_mpi() {
+  use mpirun
+  mkdir mpich
+  printf '%s\n' '#!/bin/sh' 'echo "HYDRA build details:"' >mpich/mpirun
+  chmod +x mpich/mpirun
+  PATH=$scratch/mpich:$PATH run hydra 2 "${bringup[@]}" --hosts 'node[01-04]'
+  expect_err hydra "not Open MPI's"
 }
 
 test_clush() {
@@ -233,7 +244,7 @@ test_partitions_takes_its_plan_along() {
 
 test_wrong_usage_launches_nothing() {
   local bringup=("$checkout/scripts/bringup" --fabcheck "$CMKIT_BIN/fabcheck") name
-  for name in 'a;id' -oProxyCommand @group 'node[2-1]'; do
+  for name in 'a;id' -oProxyCommand=id @group 'node[2-1]'; do
     run name 2 "${bringup[@]}" --hosts "node01,$name" --json
     expect_json name '.findings[0].cause == "bad_argument"'
   done

@@ -16,8 +16,10 @@ add_executable(unit_tests
   partitions_conf_test.cpp
   prober_test.cpp
   queue_layout_test.cpp
+  rails_test.cpp
   report_test.cpp
   subnet_test.cpp
+  switch_ports_test.cpp
   traffic_parts_test.cpp
   traffic_test.cpp
   verify_test.cpp

@@ -53,6 +53,10 @@ void blame(RunResult& run, const char* cause, std::vector<std::string> hosts) {
   run.verdict = verdict_of(run.findings);
 }
 
+std::string unlabelled_prometheus(const RunResult& run, const Changes* changes) {
+  return run_prometheus(run, changes);
+}
+
 TEST(Loss, ComesFromWhicheverCountsWereMeasured) {
   EXPECT_EQ(loss_of({.received = 3, .lost = 1}), 0.25);
   EXPECT_EQ(loss_of({.sent = 6, .received = 3, .sent_before_join = 2}), 0.25);
@@ -326,7 +330,7 @@ TEST(Reports, KeepHostileNamesAsText) {
 
   for (const std::string& tool : {std::string("fabcheck"), name}) {
     run.tool = tool;
-    for (const auto render : {run_text, run_html, run_junit, run_prometheus}) {
+    for (const auto render : {run_text, run_html, run_junit, unlabelled_prometheus}) {
       for (const char* raw : {"\033", "\xff", "\\\n\\x1b"}) EXPECT_LACKS(render(run, &changes), raw);
     }
     for (const auto render : {run_html, run_junit}) {
@@ -350,7 +354,7 @@ TEST(Reports, OpenEveryRunThatAReleaseHasSaved) {
     const Json kept_values = json_of(run).flatten();
     for (const auto& value : saved_values.items())
       EXPECT_EQ(kept_values.value(value.key(), Json()), value.value()) << path << value.key();
-    for (const auto render : {run_text, run_html, run_junit, run_prometheus}) {
+    for (const auto render : {run_text, run_html, run_junit, unlabelled_prometheus}) {
       const std::string report = render(run, nullptr);
       EXPECT_HAS(report, run.tool) << path;
       for (const Finding& finding : run.findings) EXPECT_HAS(report, finding.cause) << path;

@@ -257,6 +257,16 @@ TEST(JudgeFlows, DamageNeverPassesWhileDuplicationAndReorderingWarn) {
   }
 }
 
+TEST(JudgeFlows, AFloodMayOverrunItsReceiverButNotLoseElsewhere) {
+  Flow flow = flow_to("b", 20);
+  flow.lost_in_receiver = 20;
+  EXPECT_EQ(only_finding({flow}).severity, Severity::Error);
+  flow.is_flood = true;
+  EXPECT_EQ(only_finding({flow}).severity, Severity::Warning);
+  flow.lost_in_receiver = 19;
+  EXPECT_EQ(only_finding({flow}).severity, Severity::Error);
+}
+
 TEST(JudgeFlows, OverrunIsBlamedOnlyForAllOfTheLoss) {
   Flow flow = flow_to("b", 10);
   flow.lost_in_receiver = 10;

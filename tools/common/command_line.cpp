@@ -33,7 +33,8 @@ std::string complete(const Command& command, const std::string& prefix) {
                                     [&](const std::string& name) { return name.starts_with(prefix); });
     if (match == names.end()) continue;
     matches.push_back(*match);
-    if (names.front().size() == 2 && names.front() != "-Y") lettered.push_back(*match);
+    if (option.keeps_prefixes || (names.front().size() == 2 && names.front() != "-Y"))
+      lettered.push_back(*match);
   }
   if (lettered.size() == 1) return lettered.front();
   if (matches.size() > 1) throw UsageError(fmt::format("{} could be {}.", prefix, cm::list_of(matches, 8)));
@@ -65,7 +66,7 @@ void read_option(const Option& option, const std::vector<std::string>& values, P
   const std::string& value = values.back();
   std::vector<std::string> dropped;
   for (const std::string& earlier : values) {
-    if (earlier != value) dropped.push_back('"' + earlier + '"');
+    if (earlier != value && !option.repeats) dropped.push_back('"' + earlier + '"');
   }
   if (!dropped.empty()) {
     parsed.warnings.push_back(
@@ -73,7 +74,8 @@ void read_option(const Option& option, const std::vector<std::string>& values, P
                     cm::list_of(dropped), dropped.size() == 1 ? "is" : "are"));
   }
   try {
-    option.read(value);
+    for (const std::string& each : std::span(values).last(option.repeats ? values.size() : 1))
+      option.read(each);
     if (value.empty()) parsed.warnings.push_back(fmt::format("{} is ignored: its value is empty.", name));
   } catch (const UsageWarning& doubt) {
     parsed.warnings.push_back(fmt::format("{}: {}", name, doubt.what()));

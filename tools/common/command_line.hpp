@@ -31,6 +31,8 @@ struct Option {
   std::string help;
   Reader read;
   bool required = false;
+  bool keeps_prefixes = false;  ///< It was released before the other options that start as it does.
+  bool repeats = false;         ///< Its reader is called for each time that it is given.
 };
 
 struct Command {

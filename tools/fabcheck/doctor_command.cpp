@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/expected_mtu.hpp"
+#include "core/host_list.hpp"
 #include "device/interfaces.hpp"
 #include "fabcheck/local_check.hpp"
 #include "provider/providers.hpp"
@@ -27,7 +28,9 @@ class DoctorCommand : public Subcommand {
           device_and_port(question_.device, question_.port)},
          {"-P,--provider", "NAME", "Check what cma (the default), scm or ip needs", provider(provider_)},
          {"--expect-mtu", "BYTES", "Fail if the port's MTU is smaller (RDMA's is at most 4096)",
-          number(question_.expected_mtu, 1, 65535)}}};
+          number(question_.expected_mtu, 1, 65535), /*required=*/false, /*keeps_prefixes=*/true},
+         {"--expect-rails", "N", "Fail if fewer ports than this are ready for traffic",
+          number(question_.expected_rails, 1, cm::most_rails)}}};
     command.add(pkey_options(question_.pkey));
     return command;
   }
@@ -51,6 +54,8 @@ class DoctorCommand : public Subcommand {
  private:
   void refuse_conflicts() const {
     if (question_.needs_rdma) cm::check_expected_rdma_mtu(question_.expected_mtu);
+    if (!question_.needs_rdma && question_.expected_rails)
+      throw UsageError("--expect-rails counts RDMA ports, and the ip provider has none.");
     if (!question_.needs_rdma && source_.empty() && peer_.empty()) {
       cm::fail(cm::error(cm::cause::bad_argument, "Under the ip provider there is no device to check.",
                          "Name an interface's address with -b, or a peer."));

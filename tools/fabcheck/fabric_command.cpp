@@ -34,12 +34,15 @@ Command FabricCommand::with_fabric_options(Command command) {
       command.options.begin(),
       {"--hosts", "LIST|@FILE", "The hosts (inside a Slurm job: the job's)", text(hosts_)});
   command.add(
-      {{"--rails", "RAILS", "For hosts without rails=: all, or DEVICE[:PORT],...", text(rails_)},
+      {{"--rails", "RAILS", "For hosts without rails=: all, or DEVICE[:PORT] or INTERFACE,...", text(rails_)},
+       {"--expect-rails", "N", "Fail where a host has fewer rails; it makes --rails all the default",
+        number(options_.expected_rails, 1, cm::most_rails)},
        {"--wait", "SECONDS", "For the hosts to arrive (60, then 15 after the latest; 0 is no limit)",
         seconds(options_.wait)},
        {"--timeout", "SECONDS", "For each set-up step; a host that is silent for twice this is lost (5)",
         seconds(options_.timeout, 0.001)},
-       {"--self", "NAME", "Which listed host this is (by its name or addresses)", text(options_.self)},
+       {"--self", "NAME", "Which listed host this is (by its name or addresses)", text(options_.self),
+        /*required=*/false, /*keeps_prefixes=*/true},
        {"--leader", "NAME", "The host that leads and reports (the first)", text(options_.leader)},
        {"--port", "N", "The leader's TCP port (7176)", number(options_.port, 1, 65535)},
        {"--run-id", "TEXT", "Keeps two runs apart (the Slurm job and step)", text(options_.run_id)},
@@ -57,6 +60,7 @@ void FabricCommand::read_hosts() {
   if (hosts_.empty() && hosts_text_.empty()) throw UsageError("--hosts is required outside a Slurm job.");
   options_.hosts =
       hosts_text_.empty() ? cm::read_hosts(hosts_) : cm::parse_host_file(hosts_text_, "--hosts-text");
+  if (rails_.empty() && options_.expected_rails) rails_ = "all";
   const std::vector<cm::Rail> rails = rails_.empty() ? std::vector<cm::Rail>() : cm::parse_rails(rails_);
   for (cm::Host& host : options_.hosts) {
     if (host.rails.empty()) host.rails = rails;

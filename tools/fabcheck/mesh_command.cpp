@@ -24,7 +24,7 @@ class MeshCommand : public FabricCommand {
             {"--only", "CHECKS", "Some of ud,rc,multicast,mtu,pkey",
              [this](const std::string& list) { read_checks(list); }},
             {"--expect-mtu", "BYTES", "Fail where a port's MTU is smaller",
-             number(options().expected_mtu, 1, 65535)},
+             number(options().expected_mtu, 1, 65535), /*required=*/false, /*keeps_prefixes=*/true},
             {"--expect-speed", "GBPS", "Fail where a link, or an InfiniBand path, is slower",
              [this](const std::string& gbps) { options().expected_gbps = read_real(gbps, 0.1, 100000); }},
             {"--strict", "", "Fail where a link is slower than most, or counts errors",

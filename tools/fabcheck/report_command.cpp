@@ -18,20 +18,25 @@ constexpr std::size_t most_mebibytes = 128;
 struct Format {
   std::string_view name;
   std::string_view extension;
-  std::string (*render)(const cm::SavedRun&, const cm::Changes*);
+  std::string (*render)(const cm::SavedRun&, const cm::Changes*, const cm::RunLabels&);
 };
 
 template <auto Render>
-std::string render_run(const cm::SavedRun& saved, const cm::Changes* changes) {
+std::string render_run(const cm::SavedRun& saved, const cm::Changes* changes,
+                       const cm::RunLabels& /*labels*/) {
   return Render(saved.run, changes);
 }
 
 constexpr Format text_format{"text", ".txt", render_run<cm::run_text>};
-constexpr Format json_format{"json", "", cm::to_json_text};
+constexpr Format json_format{
+    "json", "", [](auto& saved, auto* changes, auto&) { return cm::to_json_text(saved, changes); }};
+constexpr Format prometheus_format{"prometheus", ".prom", [](auto& saved, auto* changes, auto& labels) {
+                                     return cm::run_prometheus(saved.run, changes, labels);
+                                   }};
 constexpr Format formats[] = {text_format,
                               {"html", ".html", render_run<cm::run_html>},
                               {"junit", ".xml", render_run<cm::run_junit>},
-                              {"prometheus", ".prom", render_run<cm::run_prometheus>},
+                              prometheus_format,
                               json_format};
 
 [[noreturn]] void refuse(std::string message, std::string fix) {
@@ -65,6 +70,11 @@ class ReportCommand final : public Subcommand {
               [this](const std::string& name) { choose_format(name); }},
              {"--baseline", "FILE", "An earlier run: also show what changed since", file(baseline_path_)},
              {"-o,--output", "FILE", "Write the report there, replacing it in one step", file(output_path_)},
+             {.names = "--label",
+              .value_name = "KEY=VALUE",
+              .help = "Put this label on every Prometheus series; repeat it for more",
+              .read = [this](const std::string& label) { add_label(label); },
+              .repeats = true},
              {"--dry-run", "", "Only check that the files can be read and written", flag(is_dry_run_)}}};
   }
 
@@ -82,7 +92,9 @@ class ReportCommand final : public Subcommand {
     if (is_dry_run_) return exit_status::pass;
     console.error_lines(cm::findings_text(left_out, "fabcheck: not in the leader's report: "));
 
-    const auto render = [&](const Format& as) { return as.render(saved, changes ? &*changes : nullptr); };
+    const auto render = [&](const Format& as) {
+      return as.render(saved, changes ? &*changes : nullptr, labels_);
+    };
     if (output_path_) {
       cm::write_whole_file(*output_path_, render(format));
     } else {
@@ -94,6 +106,8 @@ class ReportCommand final : public Subcommand {
 
  private:
   void check_output(const Format& format, bool wants_json) const {
+    if (!labels_.empty() && format.name != prometheus_format.name)
+      refuse("Only Prometheus series take a --label.", "Add --format prometheus, or leave it out.");
     if (wants_json && !output_path_ && format.name != text_format.name) {
       refuse("--json and --format cannot both have standard output.", "Add -o FILE, or leave one out.");
     }
@@ -114,6 +128,19 @@ class ReportCommand final : public Subcommand {
   // An empty name, as from an unset variable, must fail rather than mean "none".
   static Reader file(std::optional<std::string>& target) {
     return [&target](const std::string& path) { target = path; };
+  }
+
+  void add_label(const std::string& label) {
+    const std::string key = label.substr(0, label.find('='));
+    if (key.size() + 1 >= label.size()) throw UsageError(fmt::format("\"{}\" is not KEY=VALUE.", label));
+    if (!cm::may_label_a_run(key)) {
+      throw UsageError(
+          fmt::format("\"{}\" is a label of some series already, or is not a letter followed by letters, "
+                      "digits and _. Choose another, such as run.",
+                      key));
+    }
+    if (!labels_.try_emplace(key, label.substr(key.size() + 1)).second)
+      throw UsageError(fmt::format("\"{}\" is given twice.", key));
   }
 
   void choose_format(const std::string& name) {
@@ -137,6 +164,7 @@ class ReportCommand final : public Subcommand {
   std::optional<std::string> baseline_path_;
   std::optional<std::string> output_path_;
   const Format* format_ = nullptr;
+  cm::RunLabels labels_;
   bool is_dry_run_ = false;
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "inspect/network.hpp"
 #include "provider/providers.hpp"
 
 namespace cm {
@@ -148,10 +149,24 @@ bool Directory::allows(std::uint32_t host, const Address& address) {
   const bool names_ports =
       (abilities_of(options_.provider).rdma && !options_.pkey.is_default()) ||
       std::any_of(rails.begin(), rails.end(), [](const Rail& rail) { return !rail.address; });
+  const auto is_in_subnet = [&](const InterfaceAddress& own) {
+    return own.address.shares_prefix(address, own.prefix_length);
+  };
   return names_ports && !address.is_loopback() &&
-         std::any_of(interfaces_.begin(), interfaces_.end(), [&](const InterfaceAddress& own) {
-           return own.address.shares_prefix(address, own.prefix_length);
-         });
+         (std::ranges::any_of(interfaces_, is_in_subnet) || is_routed_by_a_rail(address));
+}
+
+// The host's own default route leads everywhere, and so vouches for nothing. One that only a rail has stays
+// in the fabric.
+bool Directory::is_routed_by_a_rail(const Address& address) const {
+  return std::ranges::any_of(own_rails_, [&](const auto& rail) {
+    const auto& [netdev, source] = rail;
+    const std::optional<Route> route =
+        source.family() == address.family() ? find_route_by(netdev, address, source) : std::nullopt;
+    if (!route || route->prefix_length > 0) return route.has_value();
+    const std::optional<Route> usual = find_route(address, std::nullopt);
+    return !usual || usual->netdev != netdev;
+  });
 }
 
 }  // namespace cm

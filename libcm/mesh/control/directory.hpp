@@ -34,10 +34,15 @@ class Directory {
 
   /// Whether the list, or the name server, gives the host this address.
   bool lists(std::uint32_t host, const Address& address);
-  /// Also true within this host's own subnets, where the list names ports rather than addresses.
+  /// Where the list names ports rather than addresses, also true within this host's own subnets, and where a
+  /// route of one of its own rails leads.
   bool allows(std::uint32_t host, const Address& address);
+  void add_own_rail(const std::string& netdev, const Address& address) {
+    own_rails_.emplace_back(netdev, address);
+  }
 
  private:
+  bool is_routed_by_a_rail(const Address& address) const;
   std::uint32_t find_self();
   bool is_local(const Address& address) const;
 
@@ -45,6 +50,7 @@ class Directory {
   const std::vector<Host>& hosts_;
   const std::vector<InterfaceAddress> interfaces_ = list_interface_addresses();
   std::map<std::string, std::uint32_t> positions_;
+  std::vector<std::pair<std::string, Address>> own_rails_;
   NameLookups lookups_;
   std::uint32_t leader_;
   std::uint32_t self_ = 0;

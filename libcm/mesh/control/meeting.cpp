@@ -48,6 +48,7 @@ std::vector<control::Term> terms_of(const MeshOptions& options) {
   return {{"--flows", std::to_string(options.flows)},
           {"--rails, or rails= in the host file,", std::to_string(digest_of(rails))},
           {"--expect-speed", fmt::format("{:g}", options.expected_gbps.value_or(0))},
+          {"--expect-rails", std::to_string(options.expected_rails.value_or(0))},
           {"--strict", options.strict ? "yes" : ""},
           {"--isolate", options.partitions ? options.partitions->isolated_label : ""},
           {"--peers", options.partitions ? std::to_string(options.partitions->peers) : ""},

@@ -9,6 +9,7 @@
 
 #include "core/address.hpp"
 #include "diagnosis/survey.hpp"
+#include "mesh/control/beacon_messages.hpp"
 #include "mesh/control/partition_messages.hpp"
 
 namespace cm::control {
@@ -79,10 +80,11 @@ struct Contact {
   bool needs_no_ipoib = false;      ///< It takes RC calls at its control address too.
   std::uint32_t rate_mbps = 0;      ///< Of its link; 0 if that is not known.
   bool waits_to_join = false;       ///< For a `JoinGroup`.
+  std::uint32_t place = 0;  ///< In its own host's `Opened`. The roster may have them in another order.
   auto fields() {
     return std::tie(host, carriers, address, gid, lid, qpn, udp_port, rc_port, mtu, udp_mtu, flows,
                     multicast_flows, level, prefix_length, multicast_mtu, needs_no_ipoib, rate_mbps,
-                    waits_to_join);
+                    waits_to_join, place);
   }
 };
 
@@ -93,11 +95,16 @@ struct Open {
   bool orders_joins = false;  ///< Ports on InfiniBand are to wait for a `JoinGroup`.
   auto fields() { return std::tie(orders_joins); }
 };
+/// The most spare ports, and the most addresses, that a host tells of.
+inline constexpr std::size_t most_extras = 256;
 struct Opened {
   std::vector<Contact> contacts;
   std::vector<Endpoint> endpoints;
   Findings findings;
-  auto fields() { return std::tie(contacts, endpoints, findings); }
+  std::vector<SparePort> spare;
+  std::vector<std::string>
+      addresses;  ///< All that the host has, so that a second holder of one can be named.
+  auto fields() { return std::tie(contacts, endpoints, findings, spare, addresses); }
 };
 
 /// The answer to `ListTables`. A port that can be probed has the carrier `Datagram`.
@@ -215,10 +222,10 @@ struct Conclusion {
   auto fields() { return std::tie(verdict); }
 };
 
-using Message =
-    std::variant<Heartbeat, Join, Welcome, Open, Opened, Roster, Done, Pass, Collect, Collected, Summarize,
-                 Summary, Conclusion, JoinGroup, ListTables, Tables, OpenQps, QpsOpened, ProbeQps, QpsProbed,
-                 CountProbes, QpsCounted, AskManager, ManagerAnswers>;
+using Message = std::variant<Heartbeat, Join, Welcome, Open, Opened, Roster, Done, Pass, Collect, Collected,
+                             Summarize, Summary, Conclusion, JoinGroup, ListTables, Tables, OpenQps,
+                             QpsOpened, ProbeQps, QpsProbed, CountProbes, QpsCounted, AskManager,
+                             ManagerAnswers, ListenForBeacons, SendBeacons, CollectBeacons, Beacons>;
 
 std::string encode(Message message);
 /// Nothing for text that is not a message. Its numbers fit their types, and mean nothing yet.

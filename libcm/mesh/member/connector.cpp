@@ -1,6 +1,7 @@
 #include "mesh/member/connector.hpp"
 
-#include "device/machine_limits.hpp"
+#include <algorithm>
+
 #include "mesh/member/trial_task.hpp"
 #include "traffic/probe.hpp"
 #include "traffic/tally.hpp"
@@ -10,7 +11,9 @@ namespace {
 
 constexpr std::uint64_t round_trips = 16;
 constexpr std::size_t most_sessions = 512;
-constexpr std::uint64_t memory_for_a_call = 64 << 10;
+// A quarter of a port's share is left for calls, and it takes about as many as it makes, at up to 24 KiB
+// each.
+constexpr std::uint64_t memory_for_a_call = 4 * 2 * (24ULL << 10);
 
 Detail detail_of(const Node& node, const PingPong& rally, const std::optional<Finding>& thrown) {
   Outcome outcome;
@@ -107,8 +110,7 @@ Connector::Connector(EventLoop& loop, LocalPort& port, std::uint32_t token)
     : loop_(loop),
       port_(port),
       token_(token),
-      most_calls_(
-          std::clamp<std::uint64_t>(lockable_bytes().value_or(UINT64_MAX) / memory_for_a_call, 1, 16)) {
+      most_calls_(std::clamp<std::uint64_t>(port.lockable() / memory_for_a_call, 1, 16)) {
   if (!port.is_sound()) return;
   const auto on_failure = [this](Finding finding) {
     if (port_.inbox(Carrier::Datagram) == nullptr) port_.add_finding(std::move(finding));
@@ -151,15 +153,31 @@ bool Connector::call(std::uint32_t peer, std::uint8_t tos, Called called) {
   config.source = over_control ? peers_->control_source(config.peer) : port_.site().address;
   config.port = known->contact.rc_port;
   if (tos != 0) config.path.tos = tos;
+  if (port_.priority_of(tos) != 0 && !port_.abilities().connection_manager)
+    config.path.sl = port_.priority_of(tos);
   std::unique_ptr<Backend> backend = port_.provider().create_backend(config);
   start(std::move(config), std::move(backend), std::move(called));
   return true;
+}
+
+// To the peer it looks like a refusal, and to the leader like a blocked path.
+void Connector::note_lack_of_memory(const Node& node) {
+  Findings problems = node.findings();
+  if (problems.empty() || problems.front().cause != cause::memlock_limit) return;
+  most_calls_ = 1;
+  // Beside other calls, a later pass may yet find room.
+  const bool is_for_good = sessions_.size() == 1;
+  problems.front().severity = is_for_good ? Severity::Error : Severity::Warning;
+  problems.front().message = "An RC connection lacked memory. " + problems.front().message;
+  port_.add_finding(std::move(problems.front()));
+  if (is_for_good) loop_.post(lifetime_.guard([this] { listener_.reset(); }));
 }
 
 void Connector::start(NodeConfig config, std::unique_ptr<Backend> backend, Called called) {
   const auto session = sessions_.emplace(sessions_.end(), loop_, std::move(config), std::move(backend));
   session->pump.emplace(loop_, session->node, session->rally, Polling::Sleep, false,
                         [this, session, called = std::move(called)] {
+                          note_lack_of_memory(session->node);
                           if (called)
                             called(detail_of(session->node, session->rally, session->pump->failure()));
                           loop_.post(lifetime_.guard([this, session] { sessions_.erase(session); }));

@@ -38,12 +38,13 @@ class Connector {
 
   NodeConfig config_for(Role role) const;
   void on_request(Request request);
+  void note_lack_of_memory(const Node& node);
   void start(NodeConfig config, std::unique_ptr<Backend> backend, Called called);
 
   EventLoop& loop_;
   LocalPort& port_;
   const std::uint32_t token_;
-  const std::size_t most_calls_;
+  std::size_t most_calls_;
   PeerBook* peers_ = nullptr;
   std::unique_ptr<Listener> listener_;
   std::list<Session> sessions_;

@@ -5,8 +5,9 @@
 #include "core/exhaustion.hpp"
 #include "core/text.hpp"
 #include "device/machine_limits.hpp"
-#include "diagnosis/host_subject.hpp"
+#include "device/quirks.hpp"
 #include "diagnosis/links.hpp"
+#include "provider/path_finder.hpp"
 #include "run/explain.hpp"
 #include "traffic/probe.hpp"
 
@@ -14,7 +15,6 @@ namespace cm {
 namespace {
 
 constexpr std::uint32_t most_multicast_flows = 4;
-constexpr std::uint64_t memory_for_a_flow = 32 << 10;
 constexpr std::uint64_t memory_for_whole_datagrams = 64 << 20;
 
 // On InfiniBand a group has an MTU of its own, which only the subnet manager knows.
@@ -29,18 +29,18 @@ std::uint32_t multicast_mtu_of(const Node& member) {
   return std::min(port.active_mtu, (query ? query(member.facts()) : std::nullopt).value_or(usual_group_mtu));
 }
 
-// For a port that did not open, whose speed may be the reason.
-LinkSpeed link_at(const Site& site) {
-  const HostQuestion question{.source = site.address, .device = site.device, .port = site.port};
-  try {
-    const HostEvidence evidence = gather_host(question);
-    const Subject subject = subject_of(question, evidence);
-    const bool is_certain =
-        subject.ports.size() == 1 &&
-        (!site.device.empty() || (subject.local != nullptr && evidence.port_of(*subject.local) != nullptr));
-    return is_certain ? subject.ports.front()->link : LinkSpeed{};
-  } catch (const Failure&) {
-    return {};
+// The host check knows only of RDMA devices and of addresses.
+void require_address(const Site& site, const ProviderAbilities& abilities) {
+  if (site.address || site.by_lid) return;
+  if (!site.netdev.empty()) {
+    fail(error(cause::no_rdma_on_interface, fmt::format("The interface {} has no IP address.", site.netdev),
+               "Give it one."));
+  }
+  if (!abilities.rdma && !site.device.empty()) {
+    fail(error(cause::no_device,
+               fmt::format("There is no interface {}, and no RDMA device of that name with an address.",
+                           site.device),
+               "`ip address` lists the interfaces."));
   }
 }
 
@@ -52,13 +52,20 @@ Provider& Providers::operator[](const std::string& name) {
   return *provider;
 }
 
-LocalPort::LocalPort(EventLoop& loop, Providers& providers, const MeshOptions& options, Site site,
-                     std::uint32_t sharers)
-    : loop_(loop), providers_(providers), options_(options), site_(std::move(site)), sharers_(sharers) {
+LocalPort::LocalPort(EventLoop& loop, Providers& providers, const MeshOptions& options, const HostRails& host,
+                     Site site)
+    : loop_(loop),
+      providers_(providers),
+      options_(options),
+      site_(std::move(site)),
+      sharers_(static_cast<std::uint32_t>(host.sites.size())) {
   try {
-    if (const auto own = site_.address ? find_interface(*site_.address) : std::nullopt)
-      prefix_length_ = own->prefix_length;
-    findings_ = examine_host(question_for(options.provider, config_for(Role::DatagramPort))).findings;
+    require_address(site_, abilities_);
+    const bool is_known =
+        abilities_.rdma && (!site_.address || host.evidence.find_address(*site_.address) != nullptr);
+    findings_ = examine_host(question_for(options.provider, config_for(Role::DatagramPort)),
+                             is_known ? &host.evidence : nullptr)
+                    .findings;
     if (first_error(findings_) == nullptr) open_nodes();
   } catch (const std::exception& thrown) {
     add_finding(unless_out_of_descriptors(finding_of(thrown)));
@@ -73,15 +80,24 @@ NodeConfig LocalPort::config_for(Role role) const {
           .device = by_device ? site_.device : "",
           .device_port = by_device ? site_.port : std::nullopt,
           .pkey = options_.pkey,
+          .keeps_to_interface = site_.has_own_wire,
           .plan = {.size = probe_size},
           .timeout = options_.timeout};
 }
 
+std::uint64_t LocalPort::lockable() const {
+  return !abilities_.rdma ? UINT64_MAX : lockable_bytes().value_or(UINT64_MAX) / sharers_;
+}
+
+// With its share of the port's other queues. An adapter's smallest QP locks six pages.
+std::uint64_t LocalPort::memory_for_a_flow() const {
+  return site_.rdma_port && quirks_of(*site_.rdma_port).pins_queues ? 128 << 10 : 32 << 10;
+}
+
 LocalPort::Blueprint LocalPort::blueprint() const {
-  const std::uint64_t memory =
-      !abilities_.rdma ? UINT64_MAX : lockable_bytes().value_or(UINT64_MAX) / sharers_;
+  const std::uint64_t memory = lockable();
   const auto flows =
-      static_cast<std::uint32_t>(std::clamp<std::uint64_t>(memory / memory_for_a_flow, 1, options_.flows));
+      static_cast<std::uint32_t>(std::clamp<std::uint64_t>(memory / memory_for_a_flow(), 1, options_.flows));
 
   NodeConfig inbox = config_for(Role::DatagramPort);
   inbox.queues = {.send_depth = 1,
@@ -103,8 +119,11 @@ void LocalPort::open_nodes() {
   open(Carrier::Datagram, options_.provider, inbox, outlet, flows);
   if (abilities_.rdma && site_.address) {
     const auto plain = [&](const NodeConfig& config) {
-      return NodeConfig{
-          .role = config.role, .source = site_.address, .plan = config.plan, .queues = config.queues};
+      return NodeConfig{.role = config.role,
+                        .source = site_.address,
+                        .keeps_to_interface = site_.has_own_wire,
+                        .plan = config.plan,
+                        .queues = config.queues};
     };
     open(Carrier::Udp, udp_provider, plain(inbox), plain(outlet), 1);
   }
@@ -166,8 +185,30 @@ void LocalPort::take_stock() {
   take_stock_of(Carrier::Udp);
   waits_to_join_ = !broken_ && options_.wants(Check::Multicast);
   if (!abilities_.rdma) return;
-  link_ = facts_.port ? facts_.port->link : link_at(site_);
-  if (facts_.port) counters_at_start_ = read_link_counters(*facts_.port);
+  // The speed of a port that did not open may be the reason.
+  link_ = facts_.port ? facts_.port->link : site_.rdma_port.value_or(Port()).link;
+  if (!facts_.port) return;
+  counters_at_start_ = read_link_counters(*facts_.port);
+  if (!quirks_of(*facts_.port).overruns.empty()) drops_.emplace(*facts_.port);
+  if (!broken_ && facts_.port->transport == Transport::Roce && site_.address) find_priorities();
+}
+
+// It hangs on the interface and not on the peer, so the route to the port itself tells.
+void LocalPort::find_priorities() {
+  PathFinder finder(loop_);
+  std::set<std::uint8_t> classes = options_.classes;
+  classes.insert(0);
+  for (const std::uint8_t tos : classes) {
+    const PathAnswer answer =
+        finder.await({.source = *site_.address, .destination = *site_.address, .tos = tos});
+    if (answer.was_found()) priorities_[tos] = answer.path.sl;
+    if (answer.was_found() || tos == 0) continue;
+    add_finding(warning(
+        cause::untested,
+        fmt::format("The classes go on VLAN priority 0, since their own is not known: {}.", answer.problem),
+        "That matters only where switches trust the VLAN priority. `fabcheck doctor` checks the connection "
+        "manager, which tells it."));
+  }
 }
 
 void LocalPort::take_stock_of(Carrier carrier) {
@@ -180,12 +221,16 @@ void LocalPort::take_stock_of(Carrier carrier) {
     note_failure(carrier, nodes.inbox->was_ready() ? *first_outlet : *nodes.inbox);
     nodes = {};
   } else if (carrier == Carrier::Datagram && nodes.outlets.size() < options_.flows) {
+    const std::uint64_t needed_kib = memory_for_a_flow() * options_.flows * sharers_ / 1024;
     const bool on_infiniband = facts_.port->transport == Transport::InfiniBand;
     add_finding(
         warning(wanted < options_.flows ? cause::memlock_limit : cause::resource_limit,
                 fmt::format("There is room for only {} of {} QPs{}.", nodes.outlets.size(), options_.flows,
                             on_infiniband ? "" : ", so a bad member of an ECMP group may be missed"),
-                "Raise the limits on locked memory and open files."));
+                wanted < options_.flows
+                    ? fmt::format("For all of them on {}, let the process lock {} KiB: `ulimit -l {}`.",
+                                  count_of(sharers_, "port"), needed_kib, needed_kib)
+                    : "Raise the limits on locked memory and open files."));
   }
 }
 
@@ -227,7 +272,7 @@ control::Contact LocalPort::contact() const {
                            .flows = static_cast<std::uint32_t>(outlets(Carrier::Datagram).size()),
                            .multicast_flows = static_cast<std::uint32_t>(outlets(Carrier::Multicast).size())};
   contact.level = control::own_level;
-  contact.prefix_length = prefix_length_;
+  contact.prefix_length = site_.prefix_length;
   contact.multicast_mtu = multicast_mtu_;
   contact.needs_no_ipoib = site_.by_lid;
   contact.rate_mbps = static_cast<std::uint32_t>(link_.rate_gbps.value_or(0) * 1000);
@@ -246,7 +291,11 @@ control::Contact LocalPort::contact() const {
 Endpoint LocalPort::endpoint() const {
   Endpoint endpoint =
       facts_.port ? endpoint_of(facts_) : Endpoint{.device = site_.device, .port = site_.port};
+  if (!facts_.port && site_.rdma_port) endpoint = spare_port_of(*site_.rdma_port, {}).endpoint;
+  if (endpoint.device.empty() && !abilities_.rdma) endpoint.device = site_.netdev;
   endpoint.link = link_;
+  endpoint.far_end = site_.far_end;
+  endpoint.netdev = site_.netdev;
   if (site_.address) endpoint.address = site_.address->text();
   const std::vector<Node*>& senders = outlets(Carrier::Datagram);
   endpoint.inline_size = senders.empty() ? std::nullopt : senders.front()->facts().inline_size;
@@ -273,6 +322,14 @@ Findings LocalPort::findings() const {
   Findings findings = findings_;
   const std::optional<Finding> failure = failure_in_run();
   if (failure) findings.push_back(*failure);
+  if (const std::uint64_t drops = drops_ ? overruns_in(drops_->rise_so_far()).value_or(0) : 0; drops > 0) {
+    findings.push_back(warning(cause::receiver_overrun,
+                               fmt::format("{} dropped {} for lack of a posted receive.", facts_.port->name(),
+                                           count_of(drops, "packet")),
+                               "They may be another program's.")
+                           .with("adapter_drops", drops)
+                           .likely());
+  }
   // A link that was seen to go down needs no counter to say so.
   if (counters_at_start_.empty() || (failure && failure->cause == cause::port_down)) return findings;
   if (auto errors = judge_link_counters(*facts_.port, counters_at_start_, read_link_counters(*facts_.port)))

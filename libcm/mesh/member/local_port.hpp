@@ -3,25 +3,15 @@
 
 #include <deque>
 
+#include "device/counters.hpp"
 #include "inspect/link_counters.hpp"
 #include "mesh/control/directory.hpp"
 #include "mesh/control/messages.hpp"
+#include "mesh/member/rails.hpp"
 #include "node/node.hpp"
 #include "provider/providers.hpp"
 
 namespace cm {
-
-/// A port to test, and the address to use on it. At least one of the two is known.
-struct Site {
-  std::optional<Address> address;
-  std::string device;
-  std::optional<std::uint8_t> port;
-  /// Plain verbs on InfiniBand, which need no IPoIB. `address` is then set only if its interface works.
-  bool by_lid = false;
-};
-
-/// This host's rails, in order. Throws if it has none.
-std::vector<Site> find_sites(const MeshOptions& options, Directory& directory);
 
 /// Each provider is made when it is first needed, so that a host with no device can still say so.
 class Providers {
@@ -36,9 +26,9 @@ class Providers {
 
 class LocalPort {
  public:
-  /// Examines the host and, if it is sound, starts its unicast nodes. `sharers` is the number of ports on it.
-  LocalPort(EventLoop& loop, Providers& providers, const MeshOptions& options, Site site,
-            std::uint32_t sharers);
+  /// Examines the host and, if it is sound, starts its unicast nodes. `site` is one of `host`'s.
+  LocalPort(EventLoop& loop, Providers& providers, const MeshOptions& options, const HostRails& host,
+            Site site);
 
   bool is_settled() const;
   /// The node that takes a carrier's datagrams, or null.
@@ -47,7 +37,15 @@ class LocalPort {
   const std::vector<Node*>& outlets(Carrier carrier) const { return nodes_of(carrier).outlets; }
   /// For a node of one RC pair.
   NodeConfig config_for(Role role) const;
+  /// On RoCE, the priority that the kernel gives a class: a VLAN tag carries it, and a switch may trust only
+  /// that.
+  std::uint8_t priority_of(std::uint8_t tos) const {
+    return priorities_.contains(tos) ? priorities_.at(tos) : 0;
+  }
+  /// Its share of what the process may lock.
+  std::uint64_t lockable() const;
   const Site& site() const { return site_; }
+  const ProviderAbilities& abilities() const { return abilities_; }
   Provider& provider() const { return providers_[options_.provider]; }
 
   /// Call once it is settled: leaves out the nodes that failed, and finds out why they did.
@@ -81,7 +79,9 @@ class LocalPort {
   void open(Carrier carrier, const std::string& provider, const NodeConfig& inbox, NodeConfig outlet,
             std::uint32_t outlets);
   Blueprint blueprint() const;
+  std::uint64_t memory_for_a_flow() const;
   void open_nodes();
+  void find_priorities();
   void take_stock_of(Carrier carrier);
   std::optional<Finding> failure_in_run() const;
   void note_failure(Carrier carrier, const Node& node);
@@ -95,9 +95,10 @@ class LocalPort {
   std::deque<Node> nodes_;
   std::array<Nodes, 4> by_carrier_;
   PathFacts facts_;
+  std::map<std::uint8_t, std::uint8_t> priorities_;
+  std::optional<CounterWatch> drops_;
   LinkSpeed link_;
   LinkCounters counters_at_start_;
-  std::uint32_t prefix_length_ = 0;
   std::uint32_t multicast_mtu_ = 0;
   Findings findings_;
   bool broken_ = false;

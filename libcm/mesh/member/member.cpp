@@ -4,6 +4,7 @@
 
 #include "core/exhaustion.hpp"
 #include "core/text.hpp"
+#include "mesh/plan/layout.hpp"
 #include "mesh/plan/result.hpp"
 
 namespace cm {
@@ -28,25 +29,43 @@ std::optional<control::Message> Member::answer(const control::Message& request) 
   using namespace control;
   if (const auto* terms = std::get_if<Open>(&request); terms != nullptr && !opened_)
     return opened_.emplace(open(*terms));
-  if (const auto* order = std::get_if<JoinGroup>(&request); order != nullptr && opened_ && !peers_) {
+  if (const auto* order = std::get_if<JoinGroup>(&request); order != nullptr && opened_ && !roster_) {
     join_group(order->rails);
     return opened_.emplace(describe_ports());
   }
   if (const auto* roster = std::get_if<Roster>(&request); roster != nullptr && take_roster(*roster))
     return Done{};
-  if (!peers_) return std::nullopt;
+  if (!roster_) return std::nullopt;
   if (const auto* pass = std::get_if<Pass>(&request)) return run_pass(*pass);
   if (const auto* terms = std::get_if<Collect>(&request)) return collect(*terms);
   if (const auto* terms = std::get_if<Summarize>(&request)) return summarize(*terms);
-  return std::nullopt;
+  return answer_about_beacons(request);
+}
+
+std::optional<control::Message> Member::answer_about_beacons(const control::Message& request) {
+  using namespace control;
+  if (std::holds_alternative<ListenForBeacons>(request)) {
+    std::vector<BeaconRound::OwnPort> ports;
+    ports.reserve(rails_.size());
+    for (Rail& rail : rails_) ports.push_back({*rail.port, *rail.peers, rail.position});
+    beacons_.emplace(loop_, std::move(ports), host_.spare, options_.port, token_);
+    return Done{};
+  }
+  if (!beacons_) return std::nullopt;
+  if (const auto* orders = std::get_if<SendBeacons>(&request); orders != nullptr && beacons_->send(*orders))
+    return Done{};
+  if (!std::holds_alternative<CollectBeacons>(request)) return std::nullopt;
+  Beacons found = beacons_->collect();
+  beacons_.reset();
+  return found;
 }
 
 control::Opened Member::open(const control::Open& terms) {
   try {
-    const std::vector<Site> sites = find_sites(options_, directory_);
-    for (const Site& site : sites)
-      rails_.emplace_back().port.emplace(loop_, providers_, options_, site,
-                                         static_cast<std::uint32_t>(sites.size()));
+    host_ = find_rails(options_, directory_);
+    findings_ = host_.findings;
+    for (const Site& site : host_.sites)
+      rails_.emplace_back().port.emplace(loop_, providers_, options_, host_, site);
   } catch (const std::exception& thrown) {
     findings_.push_back(unless_out_of_descriptors(finding_of(thrown)));
   }
@@ -75,7 +94,12 @@ void Member::join_group(std::span<const std::uint32_t> rails) {
 }
 
 control::Opened Member::describe_ports() {
-  control::Opened opened;
+  control::Opened opened{.spare = host_.spare};
+  for (const LocalAddress& local : host_.evidence.addresses) {
+    if (!local.is_link_local() && !local.address.is_loopback() &&
+        opened.addresses.size() < control::most_extras)
+      opened.addresses.push_back(local.address.text());
+  }
   for (const Rail& rail : rails_) {
     control::Contact& contact = opened.contacts.emplace_back(rail.port->contact());
     contact.carriers = carriers_of(rail);
@@ -92,16 +116,16 @@ control::Opened Member::describe_ports() {
 }
 
 bool Member::take_roster(const control::Roster& roster) {
-  if (!opened_ || peers_ || roster.contacts.size() > most_endpoints) return false;
-  const bool over_infiniband = std::all_of(rails_.begin(), rails_.end(), [](const Rail& rail) {
-    return !rail.port->is_sound() || !rail.port->contact().gid.empty();
-  });
-  const std::vector<std::uint32_t> positions =
-      peers_.emplace(directory_, roster.contacts, over_infiniband).own_positions();
-  if (positions.size() < rails_.size()) {
-    peers_.reset();
-    return false;
+  if (!opened_ || roster_ || roster.contacts.size() > most_endpoints) return false;
+  std::vector<std::uint32_t> positions;
+  for (std::uint32_t position = 0; position < roster.contacts.size(); ++position) {
+    if (roster.contacts[position].host == directory_.self()) positions.push_back(position);
   }
+  if (positions.size() < rails_.size()) return false;
+  // A first release gives no places, and keeps the host's order.
+  std::ranges::stable_sort(positions, {},
+                           [&](std::uint32_t position) { return roster.contacts[position].place; });
+  roster_ = roster;
   began_ = Clock::now();
   began_on_wall_ = std::chrono::system_clock::now();
   for (const control::Contact& contact : roster.contacts) {
@@ -113,14 +137,18 @@ bool Member::take_roster(const control::Roster& roster) {
   for (std::size_t at = 0; at < rails_.size(); ++at) {
     Rail& rail = rails_[at];
     rail.position = positions[at];
+    const bool over_infiniband = !rail.port->contact().gid.empty();
+    rail.peers =
+        &peers_.try_emplace(over_infiniband, directory_, roster_->contacts, over_infiniband).first->second;
     if (over_infiniband && rail.port->is_sound())
-      rail.paths.emplace(loop_, *rail.port, *peers_, options_.timeout);
+      rail.paths.emplace(loop_, *rail.port, *rail.peers, options_.timeout);
     for (const Carrier carrier : {Carrier::Udp, Carrier::Datagram, Carrier::Multicast}) {
       const PathBook* paths = carrier == Carrier::Datagram && rail.paths ? &*rail.paths : nullptr;
       if (rail.port->inbox(carrier) != nullptr)
-        rail.probers.try_emplace(carrier, loop_, *rail.port, carrier, *peers_, paths, rail.position, token_);
+        rail.probers.try_emplace(carrier, loop_, *rail.port, carrier, *rail.peers, paths, rail.position,
+                                 token_);
     }
-    if (rail.connector) rail.connector->take_calls_from(*peers_);
+    if (rail.connector) rail.connector->take_calls_from(*rail.peers);
   }
   return true;
 }
@@ -145,10 +173,9 @@ std::optional<control::Message> Member::run_pass(const control::Pass& pass) {
     Rail& rail = rails_[at];
     rail.current = carriers_of(rail).has(pass.trial.carrier) ? &task_for(rail, pass.trial) : nullptr;
     if (rail.current == nullptr) continue;
-    std::vector<std::uint32_t> to = IndexSet::from_ranges(pass.shares[at].to, peers_->size()).list();
+    std::vector<std::uint32_t> to = IndexSet::from_ranges(pass.shares[at].to, endpoints()).list();
     std::rotate(to.begin(), std::upper_bound(to.begin(), to.end(), rail.position), to.end());
-    rail.current->begin(pass, std::move(to),
-                        IndexSet::from_ranges(pass.shares[at].from, peers_->size()).list());
+    rail.current->begin(pass, std::move(to), IndexSet::from_ranges(pass.shares[at].from, endpoints()).list());
   }
   while (!loop_.interrupted() && !abandoned_()) {
     TimePoint next = never;
@@ -175,8 +202,8 @@ std::optional<control::Message> Member::run_pass(const control::Pass& pass) {
 void Member::find_paths(const control::Pass& pass) {
   for (std::size_t at = 0; at < rails_.size(); ++at) {
     if (!rails_[at].paths || !rails_[at].port->is_sound()) continue;
-    IndexSet peers = IndexSet::from_ranges(pass.shares[at].to, peers_->size());
-    peers |= IndexSet::from_ranges(pass.shares[at].from, peers_->size());
+    IndexSet peers = IndexSet::from_ranges(pass.shares[at].to, endpoints());
+    peers |= IndexSet::from_ranges(pass.shares[at].from, endpoints());
     rails_[at].paths->ask(peers, pass.trial.tos);
   }
   loop_.run_until([&] {
@@ -196,7 +223,7 @@ TrialTask& Member::task_for(Rail& rail, const Trial& trial) {
 
 control::Collected Member::collect(const control::Collect& terms) {
   for (std::uint32_t at = 0; at < rails_.size(); ++at) {
-    rails_[at].ending = TrialTask::Ending::of(terms, at, peers_->size(), pass_began_, pass_ended_);
+    rails_[at].ending = TrialTask::Ending::of(terms, at, endpoints(), pass_began_, pass_ended_);
     rails_[at].ending.epoch = began_;
   }
   const auto is_complete = [&] {
@@ -220,7 +247,7 @@ control::Summary Member::summarize(const control::Summarize& terms) {
   for (std::uint32_t at = 0; at < rails_.size(); ++at) {
     for (const auto& [trial, task] : rails_[at].tasks) {
       if (terms.only_news && !unsummarized_.contains(trial)) continue;
-      ReportWriter writer(terms, rails_[at].position, peers_->size());
+      ReportWriter writer(terms, rails_[at].position, endpoints());
       task->summarize(writer);
       control::TrialReport& report = summary.reports.emplace_back(std::move(writer).finish());
       report.rail = at;
@@ -232,9 +259,11 @@ control::Summary Member::summarize(const control::Summarize& terms) {
 }
 
 RunResult Member::own_result() {
-  if (!opened_ || !peers_) return {};
-  return own_result_of(options_, directory_.self(), *opened_, {peers_->contacts()},
-                       summarize({.reach = peers_->size()}));
+  if (!opened_ || !roster_) return {};
+  std::vector<std::uint32_t> positions;
+  positions.reserve(rails_.size());
+  for (const Rail& rail : rails_) positions.push_back(rail.position);
+  return own_result_of(options_, *opened_, *roster_, positions, summarize({.reach = endpoints()}));
 }
 
 control::Carriers Member::carriers_of(const Rail& rail) const {
@@ -246,18 +275,30 @@ control::Carriers Member::carriers_of(const Rail& rail) const {
 
 Findings Member::findings() const {
   Findings findings = findings_;
-  for (const Rail& rail : rails_) {
-    for (Finding& finding : rail.port->findings()) add_once(findings, std::move(finding));
+  std::vector<Endpoint> ports;
+  ports.reserve(rails_.size());
+  for (const Rail& rail : rails_) ports.push_back(rail.port->endpoint());
+  for (std::size_t place = 0; place < rails_.size(); ++place) {
+    for (Finding& finding : rails_[place].port->findings()) {
+      auto same = std::ranges::find(findings, finding.message, &Finding::message);
+      if (same == findings.end()) same = findings.insert(same, std::move(finding));
+      same->endpoints.push_back(endpoint_name(directory_[directory_.self()].name, ports, place));
+    }
   }
-  if (peers_ && !peers_->refused_hosts().empty()) {
+  std::set<std::uint32_t> refused;
+  for (const auto& [over_infiniband, book] : peers_)
+    refused.insert(book.refused_hosts().begin(), book.refused_hosts().end());
+  if (!refused.empty()) {
     std::vector<std::string> names;
-    for (const std::uint32_t host : peers_->refused_hosts()) names.push_back(directory_[host].name);
+    names.reserve(refused.size());
+    for (const std::uint32_t host : refused) names.push_back(directory_[host].name);
     findings.push_back(
         error(cause::untested,
               fmt::format(
                   "Nothing was sent to {}: the address given for it is not one that this host's list allows.",
                   list_of(names)),
-              "See that the name resolves alike on all hosts, or list its addresses with rails=."));
+              "See that the name resolves alike on all hosts, or list its addresses with rails=. Where rails "
+              "are named by device, a route through the rail will do, other than the host's default route."));
   }
   return findings;
 }

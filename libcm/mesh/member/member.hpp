@@ -1,6 +1,7 @@
 // A host's own part in `fabcheck mesh`.
 #pragma once
 
+#include "mesh/member/beacons.hpp"
 #include "mesh/member/connector.hpp"
 #include "mesh/member/member_part.hpp"
 #include "mesh/member/port_prober.hpp"
@@ -22,6 +23,7 @@ class Member final : public MemberPart {
   // In the order that they depend on each other.
   struct Rail {
     std::optional<LocalPort> port;
+    PeerBook* peers = nullptr;
     std::optional<Connector> connector;
     std::optional<PathBook> paths;
     std::map<Carrier, PortProber> probers;
@@ -36,6 +38,8 @@ class Member final : public MemberPart {
   control::Opened describe_ports();
   bool take_roster(const control::Roster& roster);
   std::optional<control::Message> run_pass(const control::Pass& pass);
+  std::optional<control::Message> answer_about_beacons(const control::Message& request);
+  std::uint32_t endpoints() const { return static_cast<std::uint32_t>(roster_->contacts.size()); }
   void find_paths(const control::Pass& pass);
   control::Collected collect(const control::Collect& terms);
   control::Summary summarize(const control::Summarize& terms);
@@ -49,8 +53,11 @@ class Member final : public MemberPart {
   const std::uint32_t token_;
   std::function<bool()> abandoned_;
   Providers providers_{loop_};
-  std::optional<PeerBook> peers_;
+  HostRails host_;
+  std::optional<control::Roster> roster_;
+  std::map<bool, PeerBook> peers_;  ///< For the ports that are on InfiniBand, and for the others.
   std::deque<Rail> rails_;
+  std::optional<BeaconRound> beacons_;
   Findings findings_;
   std::optional<control::Opened> opened_;
   std::set<Trial> unsummarized_;

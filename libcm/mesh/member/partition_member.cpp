@@ -63,14 +63,16 @@ std::optional<control::Message> PartitionMember::answer(const control::Message& 
 }
 
 control::Tables PartitionMember::list_tables() {
+  std::vector<SparePort> spare;
   try {
     PartitionPorts found = find_partition_ports(options_, directory_);
     ports_ = std::move(found.ports);
     findings_ = std::move(found.findings);
+    spare = std::move(found.spare);
   } catch (const std::exception& thrown) {
     findings_.push_back(unless_out_of_descriptors(finding_of(thrown)));
   }
-  control::Tables tables{{.findings = findings_}};
+  control::Tables tables{{.findings = findings_, .spare = std::move(spare)}};
   for (const Port& port : ports_) {
     const Endpoint& endpoint = tables.opened.endpoints.emplace_back(endpoint_with_table(port));
     control::Contact& contact = tables.opened.contacts.emplace_back(

@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "diagnosis/host_subject.hpp"
+#include "mesh/member/rails.hpp"
 #include "provider/providers.hpp"
 #include "run/doctor.hpp"
 #include "run/manager.hpp"
@@ -25,13 +26,6 @@ Finding no_partitions_on(Transport transport) {
 
 class PortFinder {
  public:
-  PortFinder() {
-    // Natural order, so that mlx5_10 follows mlx5_9 on every host.
-    std::ranges::sort(evidence_.ports, {}, [](const Port& port) {
-      return std::tuple(port.device.size(), port.device, port.number);
-    });
-  }
-
   void add_rail(const Rail& rail) {
     const std::size_t before = found_.ports.size();
     for (const Port& port : evidence_.ports) {
@@ -75,6 +69,7 @@ class PortFinder {
       explain({.device = port.device, .port = port.number},
               inactive_port(port.name(), port.transport, port.state));
     }
+    note_spare_ports();
     if (isolates) name_unlisted_ports();
     return std::move(found_);
   }
@@ -85,7 +80,8 @@ class PortFinder {
     if (rail.address) return std::ranges::count(addresses, *rail.address, &LocalAddress::address) > 0;
     // A port that was given an address is meant to work, so it counts even when it is down.
     if (rail.is_all()) return port.state == PortState::Active || !addresses.empty();
-    return port.device == rail.device && port.number == rail.port;
+    return (port.device == rail.device && port.number == rail.port) ||
+           std::ranges::count(evidence_.netdevs_of(port), rail.device) > 0;
   }
 
   void explain(HostQuestion question, const Finding& otherwise) {
@@ -108,13 +104,19 @@ class PortFinder {
     if (has_infiniband) std::erase_if(found_.ports, std::not_fn(is_infiniband_port));
   }
 
+  void note_spare_ports() {
+    for (const Port& port : evidence_.ports) {
+      if (is_infiniband_port(port) && std::ranges::count(found_.ports, port.name(), &Port::name) == 0 &&
+          found_.spare.size() < control::most_extras)
+        found_.spare.push_back(spare_port_of(port, evidence_));
+    }
+  }
+
   // Tenants can meet over any port, so a pass must not seem to cover these.
   void name_unlisted_ports() {
     std::vector<std::string> names;
-    for (const Port& port : evidence_.ports) {
-      if (is_infiniband_port(port) && port.state == PortState::Active &&
-          std::ranges::count(found_.ports, port.name(), &Port::name) == 0)
-        names.push_back(port.name());
+    for (const SparePort& spare : found_.spare) {
+      if (spare.is_active) names.push_back(port_name_of(spare.endpoint));
     }
     if (names.empty()) return;
     found_.findings.push_back(warning(
@@ -135,7 +137,7 @@ PartitionPorts find_partition_ports(const MeshOptions& options, Directory& direc
   const std::vector<Rail>& rails = directory[directory.self()].rails;
   if (rails.empty()) finder.add_default_rail(directory);
   for (const Rail& rail : rails) finder.add_rail(rail);
-  return std::move(finder).finish(!options.partitions->isolated_label.empty());
+  return std::move(finder).finish(!options.partitions->isolated_label.empty() && !rails.empty());
 }
 
 }  // namespace cm

@@ -1,6 +1,7 @@
 // Which ports of this host a check of partitions covers.
 #pragma once
 
+#include "diagnosis/survey.hpp"
 #include "mesh/control/directory.hpp"
 
 namespace cm {
@@ -10,6 +11,7 @@ struct PartitionPorts {
   /// no InfiniBand among its rails.
   std::vector<Port> ports;
   Findings findings;  ///< Why a port cannot take part, or was left out.
+  std::vector<SparePort> spare;
 };
 
 /// With no rails in the list, they are the port of the host's address or else all its InfiniBand ports.

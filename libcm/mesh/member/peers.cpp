@@ -2,18 +2,16 @@
 
 namespace cm {
 
-PeerBook::PeerBook(Directory& directory, std::vector<control::Contact> contacts, bool over_infiniband)
-    : directory_(directory), contacts_(std::move(contacts)), over_infiniband_(over_infiniband) {}
-
-std::vector<std::uint32_t> PeerBook::own_positions() const {
-  std::vector<std::uint32_t> positions;
-  for (std::uint32_t position = 0; position < size(); ++position) {
-    if (contacts_[position].host == directory_.self()) positions.push_back(position);
-  }
-  return positions;
-}
+PeerBook::PeerBook(Directory& directory, const std::vector<control::Contact>& contacts, bool over_infiniband)
+    : directory_(directory), contacts_(contacts), over_infiniband_(over_infiniband) {}
 
 const Peer* PeerBook::find(std::uint32_t position) {
+  const Peer* peer = look_up(position);
+  if (peer == nullptr && refused_.contains(position)) refused_hosts_.insert(contacts_[position].host);
+  return peer;
+}
+
+const Peer* PeerBook::look_up(std::uint32_t position) {
   if (position >= size()) return nullptr;
   const auto [entry, added] = peers_.try_emplace(position);
   if (added) entry->second = admit(contacts_[position]);
@@ -41,7 +39,7 @@ std::optional<Peer> PeerBook::admit(const control::Contact& contact) {
   const bool allowed = peer.address ? directory_.allows(contact.host, *peer.address)
                                     : by_lid && !directory_.control_addresses(contact.host).empty();
   if (!allowed) {
-    refused_hosts_.insert(contact.host);
+    refused_.insert(static_cast<std::uint32_t>(&contact - contacts_.data()));
     return std::nullopt;
   }
   peer.listener = peer.address ? *peer.address : directory_.control_addresses(contact.host).front();
@@ -60,7 +58,7 @@ bool PeerBook::knows_caller(const Address& from, const Gid& gid) {
   const auto known = [&] {
     return callers_.contains(from.gid()) && (gid.is_zero() || callers_.contains(gid));
   };
-  for (std::uint32_t position = 0; position < size() && !known(); ++position) find(position);
+  for (std::uint32_t position = 0; position < size() && !known(); ++position) look_up(position);
   return known();
 }
 

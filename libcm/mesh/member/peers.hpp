@@ -19,12 +19,10 @@ struct Peer {
 
 class PeerBook {
  public:
-  PeerBook(Directory& directory, std::vector<control::Contact> contacts, bool over_infiniband);
+  /// For the local ports that are on InfiniBand, or for those that are not. `contacts` must outlive it.
+  PeerBook(Directory& directory, const std::vector<control::Contact>& contacts, bool over_infiniband);
 
   std::uint32_t size() const { return static_cast<std::uint32_t>(contacts_.size()); }
-  const std::vector<control::Contact>& contacts() const { return contacts_; }
-  /// The positions of this host's own endpoints.
-  std::vector<std::uint32_t> own_positions() const;
   /// Null unless traffic may go there.
   const Peer* find(std::uint32_t position);
   /// Plain UDP came back from there, so IP works between the two ports.
@@ -34,17 +32,19 @@ class PeerBook {
   /// Whether a caller at `from`, who wants traffic sent to `gid` unless that is zero, is an endpoint of the
   /// run.
   bool knows_caller(const Address& from, const Gid& gid);
-  /// The hosts that gave an address which this host's list does not allow.
+  /// The hosts that were to be sent to, and gave an address which this host's list does not allow.
   const std::set<std::uint32_t>& refused_hosts() const { return refused_hosts_; }
 
  private:
+  const Peer* look_up(std::uint32_t position);
   std::optional<Peer> admit(const control::Contact& contact);
 
   Directory& directory_;
-  std::vector<control::Contact> contacts_;
+  const std::vector<control::Contact>& contacts_;
   bool over_infiniband_;
   std::map<std::uint32_t, std::optional<Peer>> peers_;
   std::set<Gid> callers_;
+  std::set<std::uint32_t> refused_;  ///< Positions.
   std::set<std::uint32_t> refused_hosts_;
 };
 

@@ -69,15 +69,21 @@ std::optional<ProbePaths::Path> PortProber::path_to(std::uint32_t peer, std::uin
   Channel* channel = node.channel();
   if (channel == nullptr) return std::nullopt;
   try {
-    if (carrier_ == Carrier::Multicast)
-      return marked_path(*channel, tos == 0 ? 0 : channel->destination_for(node.facts().groups.front(), tos),
-                         0, tos);
+    const std::uint8_t priority = carrier_ == Carrier::Udp ? 0 : port_.priority_of(tos);
+    if (priority != 0) service_levels_[{carrier_ == Carrier::Multicast ? 0 : peer, tos}] = priority;
+    if (carrier_ == Carrier::Multicast) {
+      QueueAddress group = node.facts().groups.front();
+      if (priority != 0) group.sl = priority;
+      return marked_path(*channel, tos == 0 && priority == 0 ? 0 : channel->destination_for(group, tos), 0,
+                         tos);
+    }
     const Peer* known = peers_.find(peer);
     if (known == nullptr || unreachable_.has(peer) ||
         (!found_.has(peer) && vain_searches_ >= most_vain_searches))
       return std::nullopt;
     if (carrier_ == Carrier::Udp && !known->address) return std::nullopt;
     QueueAddress address = carrier_ == Carrier::Udp ? known->udp : known->datagram;
+    address.sl = priority;
     if (paths_ != nullptr) {
       // Only an echo comes before the answer, and it can be spared.
       const PathBook::Entry* entry = paths_->find(peer, tos);

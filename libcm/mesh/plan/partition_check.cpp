@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "diagnosis/rails.hpp"
 #include "mesh/plan/partition_pairs.hpp"
 
 namespace cm {
@@ -62,6 +63,8 @@ void PartitionCheck::take_stock() {
       places_[layout_.positions[host][rail]] = tables_[host].places[rail];
   }
   survey_.fabric.endpoints = layout_.endpoints;
+  survey_.fabric.hosts = layout_.hosts;
+  survey_.fabric.expected_rails = options().expected_rails;
   survey_.ports = place_ports(layout_, places_, survey_.isolated_label);
   pair_partitions(survey_, options().partitions->peers);
   next_partition_ = survey_.partitions.begin();
@@ -140,7 +143,7 @@ bool PartitionCheck::take_answer(std::uint32_t host, Answer& answer) {
 bool PartitionCheck::take_answer(std::uint32_t host, control::Tables& answer) {
   control::Opened& opened = answer.opened;
   if (opened.contacts.size() != opened.endpoints.size() || opened.contacts.size() != answer.places.size() ||
-      opened.contacts.size() > most_rails)
+      opened.contacts.size() > most_rails || opened.spare.size() > control::most_extras)
     return false;
   for (std::size_t rail = 0; rail < opened.contacts.size(); ++rail) {
     const control::Contact& contact = opened.contacts[rail];
@@ -196,6 +199,7 @@ RunResult PartitionCheck::result(const RunCircumstances& circumstances) {
   std::ranges::move(roll().findings(), std::back_inserter(host_findings));
   RunResult run{.findings = diagnose_partitions(survey_, !stop)};
   add_partition_results(survey_, run);
+  run.left_out = ports_left_out(survey_.fabric);
   if (stop) {
     run.findings.insert(run.findings.begin(), *stop);
     return run;

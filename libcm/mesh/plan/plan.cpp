@@ -32,8 +32,10 @@ std::optional<Round> MeshPlan::next_round(TimePoint now) {
       if (order_.soak) soaked_ += std::min(now - pass_began_, 2 * pass_length_ + order_.grace + 500ms);
       break;
     case Stage::Summarize: note_summarized(); break;
+    case Stage::Beacons: break;
     case Stage::Over: return std::nullopt;
   }
+  if (std::optional<Round> round = beacon_round()) return round;
   return work_round(now);
 }
 
@@ -57,7 +59,7 @@ Round MeshPlan::roster_round() {
     if (contact.level < control::own_level && std::count(older.begin(), older.end(), name) == 0)
       older.push_back(name);
   }
-  steps_ = steps_for(options(), able(Carrier::Datagram).empty() ? Carrier::Udp : Carrier::Datagram);
+  steps_ = steps_for(options(), base_carrier());
   std::vector<std::string> lacking;
   std::erase_if(steps_, [&](const Step& step) {
     if (step.least_level > level_) lacking.push_back(name_of(step.trial));
@@ -73,6 +75,23 @@ Round MeshPlan::roster_round() {
   }
   stage_ = Stage::Roster;
   return to_all(control::Roster{layout_.contacts}, round_limit);
+}
+
+Carrier MeshPlan::base_carrier() const {
+  return able(Carrier::Datagram).empty() ? Carrier::Udp : Carrier::Datagram;
+}
+
+// As soon as it is known which pairs are silent.
+std::optional<Round> MeshPlan::beacon_round() {
+  const Trial plainest{base_carrier()};
+  if (!wire_search_ && stage_ == Stage::Summarize && reports_.contains(plainest)) {
+    const TrialSchedule& schedule = schedules_.at(plainest);
+    const PairSet probed = schedule.pairs().among(able(plainest.carrier));
+    wire_search_.emplace(layout_, probed, schedule.doubts().silent & probed);
+  }
+  std::optional<Round> round = wire_search_ ? wire_search_->next_round() : std::nullopt;
+  if (round) stage_ = Stage::Beacons;
+  return round;
 }
 
 // A summary follows each trial, and comes now and then in a soak, so that little goes with a host that is
@@ -211,6 +230,7 @@ void MeshPlan::note_summarized() {
 }
 
 bool MeshPlan::take_message(std::uint32_t host, control::Message& answer) {
+  if (stage_ == Stage::Beacons) return wire_search_->take(host, answer);
   const auto take_as = [&]<class Answer>(std::type_identity<Answer>) {
     Answer* content = std::get_if<Answer>(&answer);
     return content != nullptr && take_answer(host, *content);
@@ -222,7 +242,9 @@ bool MeshPlan::take_message(std::uint32_t host, control::Message& answer) {
 }
 
 bool MeshPlan::take_answer(std::uint32_t host, control::Opened& answer) {
-  if (answer.contacts.size() != answer.endpoints.size() || answer.contacts.size() > most_rails) return false;
+  if (answer.contacts.size() != answer.endpoints.size() || answer.contacts.size() > most_rails ||
+      std::max(answer.spare.size(), answer.addresses.size()) > control::most_extras)
+    return false;
   if (!roll().admits(host, answer)) return true;
   roll().note_findings(host, std::move(answer.findings));
   opened_[host] = std::move(answer);
@@ -278,11 +300,14 @@ IndexSet MeshPlan::able(Carrier carrier) const {
 
 Survey MeshPlan::survey() const {
   Survey survey{.endpoints = layout_.endpoints,
+                .hosts = layout_.hosts,
+                .wiring = wire_search_ ? wire_search_->wiring() : Wiring{},
                 .host_findings = roll().findings(),
                 .compares_mtus = options().wants(Check::Mtu),
                 .rails_are_apart = options().pairing.mode != Pairing::Mode::All,
                 .expected_mtu = options().expected_mtu,
                 .expected_gbps = options().expected_gbps,
+                .expected_rails = options().expected_rails,
                 .strict = options().strict,
                 .multicast_size = layout_.multicast_size,
                 .max_loss = options().max_loss / 100,

@@ -5,6 +5,7 @@
 #include "mesh/plan/joins.hpp"
 #include "mesh/plan/layout.hpp"
 #include "mesh/plan/leader_plan.hpp"
+#include "mesh/plan/wire_search.hpp"
 
 namespace cm {
 
@@ -16,7 +17,7 @@ class MeshPlan final : public LeaderPlan {
 
  private:
   /// Named for the request that is out.
-  enum class Stage { Start, Open, Join, Roster, Pass, Collect, Summarize, Over };
+  enum class Stage { Start, Open, Join, Roster, Pass, Collect, Summarize, Beacons, Over };
   /// One trial, as of its latest summary.
   struct Reports {
     PairSet tested;
@@ -33,6 +34,8 @@ class MeshPlan final : public LeaderPlan {
   Round collect_round();
   Round summary_round();
   void note_summarized();
+  std::optional<Round> beacon_round();
+  Carrier base_carrier() const;
 
   bool take_message(std::uint32_t host, control::Message& answer) override;
   bool take_answer(std::uint32_t host, control::Opened& answer);
@@ -64,6 +67,7 @@ class MeshPlan final : public LeaderPlan {
       shortfalls_;  ///< Senders, by receiver and count.
   Doubts answers_{0};
 
+  std::optional<WireSearch> wire_search_;
   std::set<Trial> unsummarized_;
   std::map<Trial, Reports> reports_;
 };

@@ -6,6 +6,7 @@
 
 #include "core/mtu.hpp"
 #include "core/text.hpp"
+#include "diagnosis/rails.hpp"
 #include "diagnosis/settings.hpp"
 #include "mesh/plan/answers.hpp"
 #include "mesh/plan/layout.hpp"
@@ -68,11 +69,19 @@ void report_gaps(const Survey& survey, const PairSet& planned, bool has_gaps, Ru
     if (survey.endpoints[index].present && planned.from(index).empty()) lonely.push_back(index);
   }
   if (!lonely.empty()) {
-    run.findings.push_back(
-        warning(cause::untested,
-                fmt::format("No other host has the rail of {}.", list_of(names_of(survey, lonely))),
-                "Give the hosts the same rails, or use --pairs all.")
-            .on(hosts_of(survey, lonely)));
+    const auto has_no_peer = [&](const SurveyedHost& host) {
+      return std::ranges::all_of(host.endpoints,
+                                 [&](std::uint32_t index) { return planned.from(index).empty(); });
+    };
+    const bool fails = std::ranges::any_of(survey.hosts, has_no_peer);
+    run.findings.push_back((fails ? error : warning)(cause::untested,
+                                                     fmt::format("No other host has the rail of {}.",
+                                                                 list_of(names_of(survey, lonely))),
+                                                     "Give the hosts the same rails, or use --pairs all. "
+                                                     "Ports of different transports are never paired.")
+                               .on_ports(culprits_of(survey, lonely)));
+    std::ranges::stable_partition(run.findings,
+                                  [](const Finding& finding) { return finding.severity == Severity::Error; });
   }
   const Coverage& coverage = *run.coverage;
   if (first_error(run.findings) != nullptr) return;
@@ -93,11 +102,40 @@ void report_gaps(const Survey& survey, const PairSet& planned, bool has_gaps, Ru
   }
 }
 
+// Of the other hosts, a member knows only what the roster says.
+Survey survey_of_roster(const MeshOptions& options, const control::Opened& own, const control::Roster& roster,
+                        std::span<const std::uint32_t> positions) {
+  Survey survey{.multicast_size = Layout().multicast_size};
+  std::map<std::uint32_t, std::vector<Endpoint>> ports;
+  for (const control::Contact& contact : roster.contacts)
+    ports[contact.host].push_back({.address = contact.address});
+  std::map<std::uint32_t, std::size_t> places;
+  for (const control::Contact& contact : roster.contacts) {
+    const std::size_t own_place = std::ranges::find(positions, survey.endpoints.size()) - positions.begin();
+    const bool is_own = own_place < own.endpoints.size();
+    const std::vector<Endpoint>& of_host = is_own ? own.endpoints : ports[contact.host];
+    const std::size_t place = is_own ? own_place : places[contact.host]++;
+    const Host listed = contact.host < options.hosts.size() ? options.hosts[contact.host] : Host{};
+    Endpoint endpoint = of_host[place];
+    endpoint.host = listed.name;
+    endpoint.name = endpoint_name(listed.name, of_host, place);
+    endpoint.labels = listed.labels;
+    const auto alike = std::ranges::find(own.endpoints, !contact.gid.empty(), is_on_infiniband);
+    if (!is_own && alike != own.endpoints.end()) endpoint.transport = alike->transport;
+    if (contact.carriers.has(Carrier::Multicast))
+      survey.multicast_size = std::min(survey.multicast_size, contact.multicast_mtu);
+    survey.endpoints.push_back({std::move(endpoint), 0, true, contact.flows, contact.multicast_flows,
+                                contact.prefix_length, contact.mtu});
+  }
+  return survey;
+}
+
 }  // namespace
 
 RunResult result_of(const Survey& survey, const PairSet& planned, std::span<const Step> steps,
                     const MeshOptions& options, const std::optional<Finding>& stop) {
-  RunResult run{.coverage = Coverage{}, .findings = diagnose_fabric(survey)};
+  RunResult run{
+      .coverage = Coverage{}, .findings = diagnose_fabric(survey), .left_out = ports_left_out(survey)};
   for (const SurveyedEndpoint& surveyed : survey.endpoints) {
     if (surveyed.present) run.endpoints.push_back(surveyed.endpoint);
   }
@@ -133,22 +171,17 @@ RunResult result_of(const Survey& survey, const PairSet& planned, std::span<cons
   return run;
 }
 
-RunResult own_result_of(const MeshOptions& options, std::uint32_t self, const control::Opened& opened,
-                        const control::Roster& roster, const control::Summary& summary) {
-  const std::string transport = opened.endpoints.empty() ? "" : opened.endpoints.front().transport;
-  std::vector<control::Opened> hosts(options.hosts.size());
-  for (const control::Contact& contact : roster.contacts) {
-    if (contact.host >= hosts.size()) continue;
-    hosts[contact.host].contacts.push_back(contact);
-    hosts[contact.host].endpoints.push_back({.transport = transport, .address = contact.address});
-  }
-  hosts[self] = opened;
-  const Layout layout = lay_out(options, hosts);
-  Survey survey{.endpoints = layout.endpoints, .multicast_size = layout.multicast_size};
+RunResult own_result_of(const MeshOptions& options, const control::Opened& opened,
+                        const control::Roster& roster, std::span<const std::uint32_t> positions,
+                        const control::Summary& summary) {
+  const auto size = static_cast<std::uint32_t>(roster.contacts.size());
+  Survey survey = survey_of_roster(options, opened, roster, positions);
   for (const control::TrialReport& report : summary.reports) {
-    TrialResult& result = survey.trials.try_emplace(report.trial, layout.planned.endpoints()).first->second;
-    add_report(result, layout.positions[self][report.rail], report);
-    result.tested = layout.planned;
+    TrialResult& result = survey.trials.try_emplace(report.trial, size).first->second;
+    add_report(result, positions[report.rail], report);
+  }
+  for (auto& [trial, result] : survey.trials) {
+    for (const auto& [pair, detail] : result.details) result.tested.add(pair.first, pair.second);
   }
   RunResult run;
   for (const SurveyedEndpoint& surveyed : survey.endpoints) run.endpoints.push_back(surveyed.endpoint);

@@ -11,8 +11,10 @@ namespace cm {
 RunResult result_of(const Survey& survey, const PairSet& planned, std::span<const Step> steps,
                     const MeshOptions& options, const std::optional<Finding>& stop = {});
 
-/// What one member saw itself, for when it has lost its leader. `opened` is its own answer.
-RunResult own_result_of(const MeshOptions& options, std::uint32_t self, const control::Opened& opened,
-                        const control::Roster& roster, const control::Summary& summary);
+/// What one member saw itself, for when it has lost its leader. `opened` is its own answer, and `positions`
+/// are those of its ports in the roster.
+RunResult own_result_of(const MeshOptions& options, const control::Opened& opened,
+                        const control::Roster& roster, std::span<const std::uint32_t> positions,
+                        const control::Summary& summary);
 
 }  // namespace cm

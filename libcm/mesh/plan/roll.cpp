@@ -21,7 +21,13 @@ void Roll::lose(std::uint32_t host, const std::string& problem, std::uint32_t ro
 void Roll::note_findings(std::uint32_t host, Findings findings) {
   constexpr std::size_t most_a_host = 256;
   findings.resize(std::min(findings.size(), most_a_host));
-  for (Finding& finding : findings) finding.hosts = {options_.hosts[host].name};
+  for (Finding& finding : findings) {
+    const std::string& name = options_.hosts[host].name;
+    finding.hosts = {name};
+    finding.endpoints.resize(std::min(finding.endpoints.size(), most_rails));
+    std::erase_if(finding.endpoints,
+                  [&](const std::string& port) { return port != name && !port.starts_with(name + '/'); });
+  }
   own_findings_[host] = std::move(findings);
 }
 

@@ -56,7 +56,7 @@ std::uint32_t Wave::qp_for(std::uint32_t port, std::uint16_t partition) {
 control::OpenQps Wave::open_request(std::uint32_t host, std::uint32_t last_pass) const {
   control::OpenQps request{last_pass};
   for (const std::uint32_t number : qps_of_host_[host])
-    request.qps.push_back({layout_.endpoints[qps_[number].port].rail, qps_[number].partition, number});
+    request.qps.push_back({layout_.contacts[qps_[number].port].place, qps_[number].partition, number});
   return request;
 }
 

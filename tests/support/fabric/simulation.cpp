@@ -70,6 +70,7 @@ control::Message Simulation::answer(std::uint32_t host, const control::Message& 
   if (const auto* pass = std::get_if<control::Pass>(&request)) return send(host, *pass);
   if (const auto* terms = std::get_if<control::Collect>(&request)) return collect(host, *terms);
   if (const auto* terms = std::get_if<control::Summarize>(&request)) return summarize(host, *terms);
+  if (std::holds_alternative<control::CollectBeacons>(request)) return control::Beacons{};
   return control::Done{};
 }
 
