@@ -116,14 +116,15 @@ test_swapped_cables_to_a_router() {
   done
 }
 
+in_h1() { nsenter --target "$(pgrep -o -g "${command_pid[agent]}" lldpd)" --mount --net --wd="$scratch" "$@"; }
+has_heard() { [[ $(in_h1 lldpctl 2>&1 | grep -c leaf7) == 2 ]]; }
+
 test_the_switch_port_is_learnt_from_lldpd() {
   make_switched_rails
   # It is set-group-id, and makes its own directory and root in /run.
   local lldpd='mount -t tmpfs none /run && mkdir /run/lldpd && exec lldpd -d -O /dev/null'
   start switch inside fabric unshare --mount --uts sh -c "hostname leaf7 && $lldpd -I 'r*'"
   start agent inside h1 unshare --mount sh -c "$lldpd"
-  in_h1() { nsenter --target "$(pgrep -o -g "${command_pid[agent]}" lldpd)" --mount --net --wd="$scratch" "$@"; }
-  has_heard() { [[ $(in_h1 lldpctl 2>&1 | grep -c leaf7) == 2 ]]; }
   eventually has_heard
   start member2 inside h2 fabcheck mesh -P ip --hosts @hosts "${both[@]}"
   start member3 inside h3 fabcheck mesh -P ip --hosts @hosts "${both[@]}"

@@ -92,7 +92,7 @@ test_two_nics() {
   inject two_nics
   diagnose 0 overlapping_subnets
   diagnose 0 overlapping_subnets 198.18.0.1 -b 198.18.0.2
-  expect_said 'leaves by nic9'
+  expect_said 'eth0 and .* nic9 are in one subnet'
   diagnose 1 'overlapping_subnets peer_unreachable' 198.18.0.1
 }
 

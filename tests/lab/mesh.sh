@@ -41,13 +41,13 @@ test_one_way() { under one_way -- 'error one_way node2'; }
 test_udp4791() { under udp4791 -- 'error rdma_blocked node2'; }
 test_dscp() { under dscp --tos 104,32 --only ud -- 'error traffic_class_blocked node2'; }
 test_ecmp() { under ecmp --flows 32 -- 'error path_dependent_loss node2'; }
-test_no_rdma_nic() { under no_rdma_nic -- 'error no_rdma_on_interface node2'; }
+test_no_rdma_nic() { under no_rdma_nic -- 'error no_rdma_on_interface node2' 'warning untested'; }
 test_gid_holes() { under gid_holes --; }
 test_no_ucm() { under no_ucm -- 'error no_device_node node2'; }
 test_dev_perm() { prefix=$AS_NOBODY under dev_perm -- 'error permission_denied node2'; }
 test_no_provider() { under no_provider -- 'error no_driver node2'; }
 test_port_down() { under port_down -- 'error port_down node2'; }
-test_two_nics() { under two_nics -- 'warning overlapping_subnets node2'; }
+test_two_nics() { under two_nics -- 'warning overlapping_subnets node2' 'warning untested'; }
 test_two_faults() { under 'mcast_drop switch_mtu' -- 'error multicast_blocked node2' 'error path_mtu node2'; }
 
 long_mcast_drop_from() { under mcast_drop_from -- 'error multicast_blocked node2'; }
