@@ -16,6 +16,7 @@ inline constexpr char parameter_mismatch[] = "parameter_mismatch";
 inline constexpr char message_too_large[] = "message_too_large";
 inline constexpr char unsupported[] = "unsupported";
 inline constexpr char interrupted[] = "interrupted";
+inline constexpr char regression[] = "regression";
 // This host
 inline constexpr char no_device[] = "no_device";
 inline constexpr char no_driver[] = "no_driver";
@@ -53,6 +54,7 @@ inline constexpr char miswired[] = "miswired";
 inline constexpr char ttl_too_low[] = "ttl_too_low";
 inline constexpr char one_way[] = "one_way";
 inline constexpr char traffic_class_blocked[] = "traffic_class_blocked";
+inline constexpr char class_rewritten[] = "class_rewritten";
 inline constexpr char path_dependent_loss[] = "path_dependent_loss";
 inline constexpr char loss[] = "loss";
 inline constexpr char duplication[] = "duplication";
@@ -61,6 +63,10 @@ inline constexpr char corruption[] = "corruption";
 inline constexpr char outage[] = "outage";
 inline constexpr char link_degraded[] = "link_degraded";
 inline constexpr char link_errors[] = "link_errors";
+inline constexpr char high_latency[] = "high_latency";
+inline constexpr char low_bandwidth[] = "low_bandwidth";
+inline constexpr char loss_under_load[] = "loss_under_load";
+inline constexpr char qos_mismatch[] = "qos_mismatch";
 // MTU
 inline constexpr char mtu_mismatch[] = "mtu_mismatch";
 inline constexpr char path_mtu[] = "path_mtu";

@@ -28,6 +28,8 @@ constexpr Cause causes[] = {
      .error_number = EINTR,
      .verdict = Verdict::Error,
      .advice = "Run it again for a verdict. These counts cover only the time that it ran."},
+    {.name = cause::regression,
+     .advice = "Look at what changed since the baseline. If it is meant to be so, save a new baseline."},
     // This host
     {.name = cause::no_device,
      .error_number = ENODEV,
@@ -167,6 +169,10 @@ constexpr Cause causes[] = {
      .advice = "Check the QoS maps, queues and ACLs of the switch port for that DSCP.",
      .on_infiniband = "Check the subnet manager's QoS policy, and the SL-to-VL maps and VL arbitration of "
                       "the ports on the way."},
+    {.name = cause::class_rewritten,
+     .advice =
+         "Have the switch ports on the way trust DSCP, and look for a QoS policy that marks packets anew.",
+     .on_infiniband = "Look at the traffic classes that the routers on the way set."},
     {.name = cause::path_dependent_loss,
      .advice =
          "Check each member of the ECMP group, LAG or bond on the way; a flow's UDP source port picks one.",
@@ -195,6 +201,24 @@ constexpr Cause causes[] = {
     {.name = cause::link_errors,
      .advice = "Reseat or replace the cable, and read the counters of its switch port.",
      .on_infiniband = "Reseat or replace the cable, and read the counters of both ends with ibqueryerrors."},
+    {.name = cause::high_latency,
+     .advice = "Look for a standing queue, a shaper or a detour on the way, and at the port's pause and FEC "
+               "counters.",
+     .on_infiniband =
+         "Look for a detour with ibtracert, and for other traffic that fills a link on the way."},
+    {.name = cause::low_bandwidth,
+     .advice = "Look for a shaper or policer on the port and its switch port, for pauses, and at the "
+               "adapter's PCIe link.",
+     .on_infiniband =
+         "Look at the width and speed of its link, at port_xmit_wait, and at the adapter's PCIe link."},
+    {.name = cause::loss_under_load,
+     .advice = "Turn on PFC for that class's priority on every port of the way, and check the switches' "
+               "headroom buffers and their map from DSCP to priority.",
+     .on_infiniband = "Read the discard counters with ibqueryerrors: a switch drops what waits longer than "
+                      "its head-of-queue lifetime."},
+    {.name = cause::qos_mismatch,
+     .advice = "Give every port of the rail the same pause, PFC and trust settings (ethtool -a, dcb pfc "
+               "show, dcb app show)."},
     // MTU
     {.name = cause::mtu_mismatch,
      .error_number = EINVAL,

@@ -78,6 +78,7 @@ struct Port {
   /// Filled slots whose interfaces are in other network namespaces. `gids` lacks them.
   std::vector<GidEntry> foreign_gids;
   std::string sysfs;  ///< The device's directory.
+  std::string firmware;
 
   /// As "mlx5_0 port 1".
   std::string name() const;

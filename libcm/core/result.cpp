@@ -16,6 +16,16 @@ std::string_view name_of(FlowKind kind) {
   return names[static_cast<int>(kind)];
 }
 
+std::string_view name_of(Limit limit) {
+  constexpr std::string_view names[] = {"path", "sender", "receiver"};
+  return names[static_cast<int>(limit)];
+}
+
+std::string_view name_of(CheckLine::Result result) {
+  constexpr std::string_view names[] = {"pass", "fail", "not tested"};
+  return names[static_cast<int>(result)];
+}
+
 std::string utc_now() {
   return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
 }

@@ -27,6 +27,8 @@ struct RoundTrips {
   std::optional<double> p99_9;
   std::optional<double> p99_99;
   std::optional<std::uint64_t> samples;
+  std::optional<double>
+      min;  ///< Only in a mesh. A busy host raises the others, and a slow path this one too.
 };
 
 /// A stretch in which nothing got through.
@@ -35,6 +37,11 @@ struct Outage {
   double length_seconds = 0;
   std::optional<std::uint64_t> lost;
 };
+
+/// What kept a rate under load from being higher. The two ends stand for their hosts' processors.
+enum class Limit { Path, Sender, Receiver };
+/// "path", "sender" or "receiver".
+std::string_view name_of(Limit limit);
 
 /// Traffic of one kind from one endpoint to another.
 struct Flow {
@@ -67,6 +74,24 @@ struct Flow {
   std::optional<double> path_rate_gbps;  ///< That of the path's slowest link, by the subnet manager.
   bool is_flood =
       false;  ///< A timed run with no pace, which finds the limit of the slower end. It is not reported.
+  std::optional<std::uint32_t> arrived_tos;  ///< If that was not of the class that it was sent in.
+  std::optional<double> gbps;                ///< Payload delivered under load.
+  std::optional<Limit> limited_by;
+};
+
+/// Several ports' datagrams to one, together more than it can take.
+struct Incast {
+  std::string to;
+  std::vector<std::string> from;
+  std::uint32_t tos = 0;
+  double offered_gbps = 0;
+  double gbps = 0;
+  double fairness = 0;  ///< The slowest sender's rate, as a share of the fastest's.
+  std::uint64_t sent = 0;
+  std::uint64_t lost = 0;
+  std::uint64_t lost_in_receiver = 0;  ///< The part of `lost` that may have met a full receive queue.
+  std::optional<RoundTrips> rtt_us;    ///< Of the sender whose probes took longest.
+  Limit limited_by = Limit::Path;
 };
 
 /// The far end of a port's cable, in the switch's own words.
@@ -74,6 +99,15 @@ struct SwitchPort {
   std::string name;
   std::string port;
 };
+
+/// How an Ethernet port is set up to avoid drops. What its driver does not tell is empty.
+struct FlowControl {
+  std::string pause;  ///< "rx tx", "rx", "tx" or "off".
+  std::string pfc;    ///< The priorities that have it, as "3,4", or "off".
+  std::string trust;  ///< What picks a packet's priority: "dscp" or "pcp".
+};
+
+using Counters = std::map<std::string, std::uint64_t>;
 
 /// One port of one host.
 struct Endpoint {
@@ -94,6 +128,17 @@ struct Endpoint {
   LinkSpeed link;
   SwitchPort far_end;
   std::string netdev;  ///< In a mesh, the interface that has its address.
+  std::string guid;
+  std::string firmware;
+
+  // Only in a mesh:
+  std::optional<std::uint32_t> rail;  ///< From 1.
+  std::string mac;
+  std::string fec;
+  FlowControl flow_control;
+  Counters counters;  ///< Those of errors and congestion that rose during the run, and by how much.
+  std::optional<double> send_gbps;  ///< The best that it reached under load.
+  std::optional<double> receive_gbps;
 };
 
 /// As rails= has it: "mlx5_0", or "mlx4_0:2" for a port after the first.
@@ -122,6 +167,19 @@ struct PartitionResult {
   PairProof apart;
 };
 
+/// What a run asked of the fabric in one respect, and what it got.
+struct CheckLine {
+  enum class Result { Pass, Fail, NotTested };
+
+  std::string name;
+  std::string criterion;
+  std::string figure;  ///< Or why it was not tested.
+  Result result = Result::NotTested;
+};
+
+/// "pass", "fail" or "not tested".
+std::string_view name_of(CheckLine::Result result);
+
 struct RunResult {
   std::string tool;
   std::string provider;
@@ -139,6 +197,13 @@ struct RunResult {
   std::vector<PartitionResult> partitions;
   std::string isolated_label;
   std::string plan;  ///< The path of the partitions.conf.
+
+  // Only in a check of a fabric:
+  std::string title;
+  std::string command;
+  std::string version;
+  std::vector<CheckLine> checklist;
+  std::vector<Incast> incasts;
 };
 
 /// For `RunResult::started`.

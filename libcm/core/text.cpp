@@ -55,6 +55,16 @@ std::string count_of(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string rate_text(double gbps) {
+  return gbps >= 0.9995 ? fmt::format("{:.{}g} Gb/s", gbps, gbps < 999 ? 3 : 6)
+                        : fmt::format("{:.3g} Mb/s", gbps * 1000);
+}
+
+std::string time_text(double microseconds) {
+  return microseconds < 999.5 ? fmt::format("{:.3g} us", microseconds)
+                              : fmt::format("{:.{}g} ms", microseconds / 1000, microseconds < 999e3 ? 3 : 6);
+}
+
 std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
   const bool hexadecimal = text.starts_with("0x") || text.starts_with("0X");
   if (hexadecimal) text.remove_prefix(2);

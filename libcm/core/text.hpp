@@ -18,6 +18,12 @@ std::string list_of(std::span<const std::string> names, std::size_t most = 4);
 /// "1 host", "2 hosts".
 std::string count_of(std::uint64_t count, std::string_view noun);
 
+/// "392 Gb/s", or "7.81 Mb/s".
+std::string rate_text(double gbps);
+
+/// "4.2 us", or "40.1 ms".
+std::string time_text(double microseconds);
+
 /// All of `text` as a decimal number, or a hexadecimal one after 0x. No sign.
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 

@@ -4,10 +4,9 @@
 #include <map>
 
 #include "core/port.hpp"
+#include "core/result.hpp"
 
 namespace cm {
-
-using Counters = std::map<std::string, std::uint64_t>;
 
 /// How a port's counters have risen since this was made. They count all of the port's QPs.
 class CounterWatch {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include <cstring>
 #include "core/exhaustion.hpp"
 #include "core/mtu.hpp"
 #include "core/text.hpp"
@@ -141,8 +142,7 @@ LinkSpeed link_speed_of(const Port& port, const ibv_port_attr& attributes) {
         leading_number_in<double>(fmt::format("{}/ports/{}/rate", directory, port.number)) > link.rate_gbps)
       link = LinkSpeed::from_codes(attributes.active_width, xdr);
   }
-  link.pcie_gts = leading_number_in<double>(directory + "/device/current_link_speed");
-  link.pcie_width = leading_number_in<std::uint32_t>(directory + "/device/current_link_width");
+  read_pcie_link(directory + "/device", link);
   return link;
 }
 
@@ -153,6 +153,11 @@ ibv_device_attr_ex query_device(ibv_context* context) {
 }
 
 }  // namespace
+
+void read_pcie_link(const std::string& directory, LinkSpeed& link) {
+  link.pcie_gts = leading_number_in<double>(directory + "/current_link_speed");
+  link.pcie_width = leading_number_in<std::uint32_t>(directory + "/current_link_width");
+}
 
 std::vector<std::string> list_devices() {
   std::vector<std::string> names;
@@ -191,6 +196,7 @@ Port query_port(ibv_context* context, std::uint8_t number) {
   port.transport = transport_of(*context->device, attributes);
   port.state = state_of(attributes.state);
   port.node_guid = be64toh(basic.node_guid);
+  port.firmware.assign(basic.fw_ver, strnlen(basic.fw_ver, sizeof basic.fw_ver));
   port.vendor_id = basic.vendor_id;
   port.part_id = basic.vendor_part_id;
   port.lid = attributes.lid;

@@ -26,4 +26,7 @@ std::vector<Port> list_ports(Findings& problems, const std::string& device = {})
 /// The finding for a host where `list_devices` is empty.
 Finding no_devices();
 
+/// Fills in what a PCI device's directory in sysfs tells.
+void read_pcie_link(const std::string& directory, LinkSpeed& link);
+
 }  // namespace cm

@@ -62,6 +62,12 @@ void allow_many_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+std::optional<double> idle_seconds() {
+  double up = 0;
+  double idle = 0;
+  return std::ifstream("/proc/uptime") >> up >> idle ? std::optional(idle) : std::nullopt;
+}
+
 void pin_thread(pthread_t thread, unsigned cpu) {
   cpu_set_t only;
   CPU_ZERO(&only);

@@ -19,6 +19,9 @@ std::vector<unsigned> cpus_near(const std::string& device);
 /// Raises the limit on open files as far as is allowed: each QP or socket takes two.
 void allow_many_descriptors();
 
+/// How long the machine's processors have been idle, all together. Nothing if the kernel does not tell.
+std::optional<double> idle_seconds();
+
 void pin_thread(pthread_t thread, unsigned cpu);
 
 }  // namespace cm

@@ -10,6 +10,7 @@ std::span<const Quirks> all_quirks() {
       // rxe, which older kernels give no vendor, and siw
       {.vendors = {0xffffff, 0, 0x626d74},
        .pins_queues = false,
+       .is_software = true,
        .resends = {"completer_retry_err"},
        .repeats = {"rcvd_seq_err", "duplicate_request", "out_of_seq_request"}},
       // mlx5
@@ -17,14 +18,19 @@ std::span<const Quirks> all_quirks() {
        .scatter_variable = "MLX5_SCATTER_TO_CQE",
        .resends = {"local_ack_timeout_err", "packet_seq_err", "implied_nak_seq_err", "roce_adp_retrans"},
        .repeats = {"duplicate_request", "out_of_sequence"},
-       .overruns = {"out_of_buffer"}},
+       .overruns = {"out_of_buffer"},
+       .congestion = {"np_ecn_marked_roce_packets", "np_cnp_sent", "rp_cnp_handled", "rp_cnp_ignored"}},
       // bnxt_re
       {.vendors = {0x14e4},
        .resends = {"to_retransmits", "seq_err_naks_rcvd"},
        .repeats = {"dup_req", "oos_drop_count"},
-       .overruns = {"rx_out_of_buffer"}},
+       .overruns = {"rx_out_of_buffer"},
+       .congestion = {"rx_ecn_marked_pkts", "rx_cnp_pkts", "tx_cnp_pkts", "rx_roce_discards",
+                      "tx_roce_discards"}},
       // irdma
-      {.vendors = {0x8086}, .resends = {"tcpRetransSegs", "RetransSegs"}},
+      {.vendors = {0x8086},
+       .resends = {"tcpRetransSegs", "RetransSegs"},
+       .congestion = {"RxECNMrkd", "cnpSent", "cnpHandled", "cnpIgnored", "ip4InDiscards", "ip6InDiscards"}},
       // cxgb4, which counts for the whole device
       {.vendors = {0x1425}, .resends = {"ip4RetransSegs", "ip6RetransSegs"}},
   };

@@ -10,6 +10,8 @@ target_sources(cm_internal PRIVATE
   host_stack.cpp
   host_subject.cpp
   inquest.cpp
+  latency.cpp
+  leaves.cpp
   links.cpp
   node_faults.cpp
   pair_set.cpp
@@ -20,9 +22,11 @@ target_sources(cm_internal PRIVATE
   partition_plan.cpp
   partition_survey.cpp
   planned_groups.cpp
+  port_rates.cpp
   rails.cpp
   settings.cpp
   subnet.cpp
   suspects.cpp
+  under_load.cpp
   wiring.cpp
 )

@@ -252,4 +252,33 @@ void find_blocked_trials(Inquest& inquest) {
   }
 }
 
+void find_rewritten_classes(Inquest& inquest) {
+  for (const auto& entry : inquest.survey.trials) {
+    const Trial& trial = entry.first;
+    const TrialResult& result = entry.second;
+    // On InfiniBand the service level is the class, and a packet need not carry any other.
+    PairSet rewritten =
+        result[Symptom::Rewritten] - result[Symptom::Rewritten].among(infiniband_ports_of(inquest.survey));
+    const TrialResult* unicast = inquest.survey.find({Carrier::Datagram, trial.tos});
+    if (trial.carrier == Carrier::Multicast && unicast != nullptr)
+      rewritten = rewritten - (*unicast)[Symptom::Rewritten];
+    inquest.accuse(
+        rewritten, result.tested - result[Symptom::Blocked], Reach::Every,
+        [&](const Suspect& suspect, const std::string& place) {
+          std::optional<std::uint32_t> arrived;
+          for (const Detail* detail : details_of(suspect, result))
+            arrived = std::max(arrived, detail->flow.arrived_tos);
+          Draft finding =
+              error(cause::class_rewritten,
+                    fmt::format("{} sent with DSCP {} (TOS {}) arrive with {} {}.",
+                                trial.carrier == Carrier::Multicast ? "Multicast datagrams" : "Datagrams",
+                                trial.tos >> 2, trial.tos,
+                                arrived ? fmt::format("DSCP {}", *arrived >> 2) : "another", place),
+                    advice_for(cause::class_rewritten))
+                  .with("tos", trial.tos);
+          return arrived ? std::move(finding).with("arrived_tos", *arrived) : std::move(finding);
+        });
+  }
+}
+
 }  // namespace cm

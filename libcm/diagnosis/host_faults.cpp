@@ -109,4 +109,17 @@ Finding port_fault(const Port& port, const HostEvidence& evidence) {
   return finding;
 }
 
+std::optional<Finding> flapping(const std::string& link, std::uint64_t times_down, Duration uptime) {
+  constexpr std::uint64_t fewest_flaps = 4;
+  if (times_down < fewest_flaps || times_down < static_cast<std::uint64_t>(uptime / 24h)) return std::nullopt;
+  return warning(
+             cause::link_errors,
+             fmt::format("The link of {} has been flapping: it went down {} times in the {:.1f} hours since "
+                         "this host started.",
+                         link, times_down, to_seconds(uptime) / 3600),
+             "The kernel's log (dmesg) has the times. If nobody took it down, reseat or replace its cable.")
+      .with("link_downed", times_down)
+      .likely();
+}
+
 }  // namespace cm

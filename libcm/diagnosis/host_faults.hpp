@@ -24,6 +24,10 @@ std::optional<Finding> lack_of_rails(const HostQuestion& question, const HostEvi
 /// `ttl_too_low`, for a route on which `router` drops what this host sends.
 Finding hop_limit_too_low(const std::string& peer, const std::string& router, std::uint32_t hop_limit);
 
+/// `link_errors` for a link that has gone down more often than setting it up explains, and once a day or
+/// more.
+std::optional<Finding> flapping(const std::string& link, std::uint64_t times_down, Duration uptime);
+
 /// Why a port is not active.
 Finding port_fault(const Port& port, const HostEvidence& evidence);
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include <set>
 #include "core/cause.hpp"
 #include "diagnosis/links.hpp"
 #include "diagnosis/rails.hpp"
@@ -54,6 +55,29 @@ void weigh_adapter_drops(Findings& findings) {
       finding.confidence = Confidence::Likely;
     }
     finding.evidence.push_back({"adapter_drops", count});
+  }
+}
+
+// Pauses, ECN marks, CNPs, corrected blocks and full buffers are no fault by themselves, but they explain
+// these.
+void add_counters(const Survey& survey, Findings& findings) {
+  constexpr std::string_view explained[] = {cause::loss,          cause::loss_under_load,
+                                            cause::low_bandwidth, cause::high_latency,
+                                            cause::link_errors,   cause::receiver_overrun};
+  for (Finding& finding : findings) {
+    if (std::ranges::count(explained, finding.cause) == 0) continue;
+    const std::set<std::string_view> ports(finding.endpoints.begin(), finding.endpoints.end());
+    Counters sums;
+    for (const SurveyedEndpoint& surveyed : survey.endpoints) {
+      if (!ports.empty() && !ports.contains(surveyed.endpoint.name)) continue;
+      for (const auto& [name, rise] : surveyed.endpoint.counters) sums[name] += rise;
+    }
+    constexpr std::size_t most_facts = 48;
+    for (const auto& [name, rise] : sums) {
+      if (finding.evidence.size() < most_facts &&
+          std::ranges::count(finding.evidence, name, &Evidence::name) == 0)
+        finding.evidence.push_back({name, static_cast<std::int64_t>(rise)});
+    }
   }
 }
 
@@ -160,6 +184,7 @@ std::string trace_command(const Survey& survey, Suspect::Pair pair) {
 std::string name_of(const Trial& trial) {
   constexpr const char* names[] = {"plain UDP", "unicast", "multicast", "RC"};
   if (trial.sizes) return "MTU probes";
+  if (trial.timed) return "round trips";
   if (trial.full) return trial.carrier == Carrier::Multicast ? "full-size multicast" : "full-size datagrams";
   return names[static_cast<int>(trial.carrier)] +
          (trial.tos != 0 ? fmt::format(" with TOS {}", trial.tos) : "");
@@ -173,12 +198,13 @@ Findings diagnose_fabric(const Survey& survey) {
        {compare_rails(survey), survey.compares_mtus ? compare_mtus(survey) : Findings(),
         compare_pkeys(survey, inquest.explained), compare_links(survey)})
     findings.insert(findings.end(), more.begin(), more.end());
-  for (const auto rule :
-       {find_duplicate_addresses, find_miswiring, find_parted_rails, find_cuts, find_blocked_trials,
-        find_slow_paths, find_pathless_pairs, find_outages, find_loss, find_disorder})
+  for (const auto rule : {find_duplicate_addresses, find_miswiring, find_parted_rails, find_cuts,
+                          find_blocked_trials, find_slow_paths, find_pathless_pairs, find_outages, find_loss,
+                          find_disorder, find_rewritten_classes, find_high_latency, find_faults_under_load})
     rule(inquest);
   weigh_adapter_drops(findings);
   add_switch_ports(survey, findings);
+  add_counters(survey, findings);
   for (Finding& finding : findings) {
     if (survey.strict && (finding.cause == cause::link_degraded || finding.cause == cause::link_errors))
       finding.severity = Severity::Error;

@@ -57,5 +57,8 @@ void find_pathless_pairs(Inquest& inquest);
 void find_outages(Inquest& inquest);
 void find_loss(Inquest& inquest);
 void find_disorder(Inquest& inquest);
+void find_rewritten_classes(Inquest& inquest);
+void find_high_latency(Inquest& inquest);
+void find_faults_under_load(Inquest& inquest);
 
 }  // namespace cm

@@ -87,6 +87,33 @@ void compare_pcie(const Survey& survey, const ByValue& rates, Findings& findings
   }
 }
 
+void compare_setting(const Survey& survey, std::string FlowControl::*setting, const char* name,
+                     Findings& findings) {
+  std::vector<std::string> values;
+  const auto number_of = [&](const Endpoint& endpoint) -> std::optional<std::uint32_t> {
+    const std::string& value = endpoint.flow_control.*setting;
+    if (value.empty()) return std::nullopt;
+    if (std::ranges::count(values, value) == 0) values.push_back(value);
+    return std::ranges::find(values, value) - values.begin();
+  };
+  for (const auto& [network, by_value] : sort_by(survey, number_of)) {
+    const auto usual = most_common(by_value);
+    for (const auto& [number, members] : by_value) {
+      if (number == usual->first) continue;
+      Draft finding = (survey.lossless ? error : warning)(
+                          cause::qos_mismatch,
+                          fmt::format("The {} setting is {} on {}, but {} on {}.", name, values[number],
+                                      list_of(names_of(survey, members)), values[usual->first],
+                                      list_of(names_of(survey, usual->second), 2)),
+                          advice_for(cause::qos_mismatch))
+                          .with(lower_case(name), values[number])
+                          .on_ports(culprits_of(survey, members));
+      if (!outnumbers(usual->second, members)) finding.confidence = Confidence::Likely;
+      findings.push_back(std::move(finding));
+    }
+  }
+}
+
 // A port that never opened has a finding of its own.
 void find_unknown_rates(const Survey& survey, Findings& findings) {
   Members unknown;
@@ -113,6 +140,9 @@ Findings compare_links(const Survey& survey) {
   for (const auto& [network, rates] :
        sort_by(survey, [](const Endpoint& endpoint) { return in_mbps(endpoint.link.pcie_gbps()); }))
     compare_pcie(survey, rates, findings);
+  compare_setting(survey, &FlowControl::pause, "pause", findings);
+  compare_setting(survey, &FlowControl::pfc, "PFC", findings);
+  compare_setting(survey, &FlowControl::trust, "trust", findings);
   if (survey.expected_gbps) find_unknown_rates(survey, findings);
   return findings;
 }
@@ -174,9 +204,8 @@ std::optional<Finding> judge_link_counters(const Port& port, const LinkCounters&
   std::vector<Evidence> evidence;
   for (const LinkCounter& counter : after) {
     const auto earlier = std::ranges::find(before, counter.name, &LinkCounter::name);
-    if (earlier == before.end()) continue;
-    // One that fell was cleared meanwhile, and has counted from 0.
-    const std::uint64_t rise = counter.value - (counter.value >= earlier->value ? earlier->value : 0);
+    if (earlier == before.end() || !counter.is_error) continue;
+    const std::uint64_t rise = counter.rise_since(*earlier);
     const bool is_full = counter.value == counter.ceiling;
     if (rise > 0) {
       risen.push_back(fmt::format("{} by {}{}", counter.name, rise, is_full ? " or more" : ""));

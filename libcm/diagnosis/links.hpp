@@ -6,7 +6,8 @@
 
 namespace cm {
 
-/// The ports whose link, or PCIe link, is slower than most on their rail or than expected.
+/// The ports whose link, or PCIe link, is slower than most on their rail or than expected, or whose flow
+/// control differs.
 Findings compare_links(const Survey& survey);
 
 /// `link_errors` if a counter rose between the two readings, or was too full to rise.

@@ -23,6 +23,7 @@ struct Trial {
   std::uint8_t tos = 0;
   bool sizes = false;  ///< How large a datagram arrives, not how many do.
   bool full = false;   ///< The probes fill a packet. A marginal link may lose only long frames.
+  bool timed = false;  ///< Every probe is echoed.
 
   /// Whether its receivers count probes. In the others, the sender judges the pair.
   bool counts_probes() const { return !sizes && carrier != Carrier::Connection; }
@@ -41,15 +42,16 @@ enum class Symptom : std::uint8_t {
   Duplicated,
   Reordered,
   Corrupt,
-  Short,     ///< The path carries less than both ends allow.
-  Skipped,   ///< One end could not take part.
-  Overrun,   ///< The receiver's own queue kept filling up, so loss on the way cannot be told.
-  Missed,    ///< Some loss, but too little on this pair alone to call it lossy.
-  Outage,    ///< Nothing arrived for a while.
-  Slow,      ///< The subnet manager gives the path a lower rate than both ends have.
-  Pathless,  ///< The subnet manager gave no path.
+  Short,      ///< The path carries less than both ends allow.
+  Skipped,    ///< One end could not take part.
+  Overrun,    ///< The receiver's own queue kept filling up, so loss on the way cannot be told.
+  Missed,     ///< Some loss, but too little on this pair alone to call it lossy.
+  Outage,     ///< Nothing arrived for a while.
+  Slow,       ///< The subnet manager gives the path a lower rate than both ends have.
+  Pathless,   ///< The subnet manager gave no path.
+  Rewritten,  ///< Probes arrived in another class.
 };
-inline constexpr std::size_t symptom_count = 14;
+inline constexpr std::size_t symptom_count = 15;
 
 /// In a soak, each endpoint keeps watch on the paths to so many peers without a break.
 inline constexpr std::uint32_t most_pulsed_peers = 16;
@@ -126,6 +128,34 @@ struct Wiring {
   std::map<std::uint32_t, std::uint32_t> crossed_gateways;
 };
 
+/// One flood from one port to another.
+struct Throughput {
+  std::uint32_t from = 0;
+  std::uint32_t to = 0;
+  Flow flow;
+  double gbps = 0;
+  double gbps_at_most = 0;  ///< Had the sender's thread never stood still.
+  Limit limit = Limit::Path;
+};
+
+/// An incast, with its ports by their positions.
+struct SurveyedIncast {
+  Incast figures;
+  std::uint32_t to = 0;
+  std::vector<std::uint32_t> from;
+  std::vector<std::uint32_t>
+      losing;  ///< The senders whose datagrams were lost on the way, each time that it was tried.
+  bool must_be_lossless = false;
+};
+
+struct LoadSurvey {
+  IndexSet meant;  ///< The ports that had a sound pair to load.
+  std::vector<Throughput> rates;
+  std::vector<SurveyedIncast> incasts;
+  PairSet damaged;
+  std::string failure;  ///< Why the first flood that failed did.
+};
+
 struct Survey {
   std::vector<SurveyedEndpoint> endpoints;
   std::map<Trial, TrialResult> trials;
@@ -142,6 +172,10 @@ struct Survey {
   double max_loss = 0;                          ///< A share, from 0 to 1.
   bool needs_routed_multicast = false;          ///< The user asked for multicast by name.
   std::chrono::system_clock::time_point began;  ///< Outages are timed from here.
+  std::optional<double> expected_rtt_us;
+  std::optional<double> expected_rate_gbps;
+  bool lossless = false;
+  std::optional<LoadSurvey> load;
 
   const TrialResult* find(const Trial& trial) const {
     const auto found = trials.find(trial);

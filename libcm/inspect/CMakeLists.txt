@@ -1,4 +1,5 @@
 target_sources(cm_internal PRIVATE
+  ethernet.cpp
   host.cpp
   link_counters.cpp
   management.cpp
@@ -10,5 +11,5 @@ target_sources(cm_internal PRIVATE
   subnet.cpp
   switch_ports.cpp
 )
-pkg_check_modules(INSPECT REQUIRED IMPORTED_TARGET GLOBAL libnl-route-3.0 libibumad libibmad)
+pkg_check_modules(INSPECT REQUIRED IMPORTED_TARGET GLOBAL libnl-route-3.0 libnl-genl-3.0 libibumad libibmad)
 target_link_libraries(cm_internal PUBLIC PkgConfig::INSPECT)

@@ -22,6 +22,7 @@ struct HostQuestion {
   std::optional<std::uint32_t> expected_rails;
   /// How long a unicast peer has to answer ARP; the kernel gives up after three seconds. Zero sends nothing.
   Duration neighbour_wait = 4s;
+  bool reads_history = false;  ///< What happened before a test is no finding of that test.
 
   bool allows(const Port& candidate) const {
     return (device.empty() || candidate.device == device) &&

@@ -24,6 +24,7 @@ Netdev netdev_of(rtnl_link* link, std::span<rtnl_link* const> links) {
                 .carrier = rtnl_link_get_carrier(link) != 0,
                 .resolves_neighbours = (flags & (IFF_NOARP | IFF_LOOPBACK | IFF_POINTOPOINT)) == 0,
                 .mtu = rtnl_link_get_mtu(link)};
+  rtnl_link_get_carrier_changes(link, &netdev.carrier_changes);
   // A veth's "link" is its far end, and an index in another namespace means nothing in this one.
   std::int32_t other_namespace = 0;
   const bool has_parent = netdev.kind != "veth" && rtnl_link_get_link_netnsid(link, &other_namespace) != 0;

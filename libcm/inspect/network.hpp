@@ -18,6 +18,7 @@ struct Netdev {
   std::uint32_t mtu = 0;
   std::optional<Gid> ipoib_gid;  ///< On IPoIB, the GID of its port.
   std::optional<Pkey> ipoib_pkey;
+  std::uint32_t carrier_changes = 0;
 };
 
 struct Route {

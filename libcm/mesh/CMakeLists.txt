@@ -8,6 +8,8 @@ target_sources(cm_internal PRIVATE
   member/beacons.cpp
   member/connector.cpp
   member/delivery.cpp
+  member/host_load.cpp
+  member/link_watch.cpp
   member/local_port.cpp
   member/member.cpp
   member/member_part.cpp
@@ -17,15 +19,20 @@ target_sources(cm_internal PRIVATE
   member/partition_qp.cpp
   member/path_book.cpp
   member/peers.cpp
+  member/port_load.cpp
   member/port_prober.cpp
   member/rails.cpp
   member/sizes.cpp
   mesh.cpp
   options.cpp
   plan/answers.cpp
+  plan/checklist.cpp
   plan/checks.cpp
   plan/joins.cpp
   plan/layout.cpp
+  plan/flood_rounds.cpp
+  plan/load_plan.cpp
+  plan/load_result.cpp
   plan/partition_check.cpp
   plan/partition_pairs.cpp
   plan/partition_result.cpp

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <cm/version.hpp>
 #include "core/exhaustion.hpp"
 #include "mesh/control/meeting.hpp"
 #include "mesh/leader.hpp"
@@ -100,6 +101,10 @@ MeshOutcome run_mesh(EventLoop& loop, const MeshOptions& options, const MeshProg
   if (abilities_of(options.provider).rdma) explain_absences(outcome.run.findings, directory);
   outcome.run.tool = "fabcheck";
   outcome.run.provider = options.provider;
+  outcome.run.title = options.title;
+  outcome.run.command = options.command;
+  outcome.run.version =
+      fmt::format("{}.{}.{}", CMKIT_VERSION_MAJOR, CMKIT_VERSION_MINOR, CMKIT_VERSION_PATCH);
   outcome.run.started = started;
   outcome.run.seconds = to_seconds(Clock::now() - began);
   return outcome;

@@ -42,9 +42,13 @@ void check_mesh_options(const MeshOptions& options) {
   require(abilities_of(options.provider).rdma ||
               (options.pkey.is_default() && !options.only.contains(Check::Pkey)),
           "The ip provider has no pkeys.", "Leave out the pkey, or use another provider.");
-  require(abilities_of(options.provider).rdma || !(options.expected_gbps || options.strict),
-          "The ip provider does not check links.",
-          "Leave out --expect-speed and --strict, or use another provider.");
+  require(options.load || !(options.expected_rate_gbps || options.lossless),
+          "--expect-rate and --lossless judge what happens under load.",
+          "Add --load, which fills the links.");
+  require(!options.load || options.pairing.mode != Pairing::Mode::All || options.hosts.size() <= 256,
+          "--load with --pairs all takes at most 256 hosts.",
+          "Leave out --pairs all: a few pairs of each port are enough to name a slow one.");
+  require(options.title.size() <= 256, "A title has at most 256 bytes.", "Choose a shorter one.");
   require(options.run_id.size() <= 256 && options.run_id == printable(options.run_id),
           "A run id is printable text of at most 256 bytes.", "Choose a shorter or plainer one.");
   if (abilities_of(options.provider).rdma) check_expected_rdma_mtu(options.expected_mtu);

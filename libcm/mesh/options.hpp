@@ -48,6 +48,12 @@ struct MeshOptions {
   Pairing pairing;
   std::optional<Duration> duration;
   double max_loss = 0;
+  std::optional<double> expected_rtt_us;
+  bool load = false;  ///< A member fills its links only if its own options say so.
+  std::optional<double> expected_rate_gbps;
+  bool lossless = false;
+  std::string title;                           ///< For the report,
+  std::string command;                         ///< as is this.
   std::optional<PartitionOptions> partitions;  ///< If set, these are checked and nothing else is.
 
   /// For all hosts to arrive; zero is no limit. Unset: 60 s for the first, then 15 s after the latest.

@@ -20,6 +20,7 @@ struct Origin {
   QueueAddress sender;
   Gid group;  ///< Zero unless it was multicast.
   std::uint8_t tos = 0;
+  std::uint8_t hop_limit = 0;  ///< What was left of it; 0 if that is not known.
 };
 
 /// Buffers to fill before `Channel::send`.
@@ -71,6 +72,8 @@ class Channel {
   virtual void woken() = 0;
 
   std::uint32_t buffer_size() const { return buffer_size_; }
+  /// How many receives a QP keeps posted.
+  std::uint32_t receive_depth() const { return receive_depth_; }
   const SendCounts& sends() const { return sends_; }
   /// Why the last failed send failed.
   const std::optional<Finding>& send_problem() const { return send_problem_; }
@@ -79,6 +82,7 @@ class Channel {
 
  protected:
   std::uint32_t buffer_size_ = 0;
+  std::uint32_t receive_depth_ = 0;
   SendCounts sends_;
   std::optional<Finding> send_problem_;
   std::optional<Finding> fault_;

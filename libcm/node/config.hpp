@@ -79,6 +79,7 @@ struct QueueOptions {
   std::optional<std::uint32_t> inline_size;
   bool for_latency = false;  ///< The inline size defaults to the device's, not to 0.
   Features features;
+  bool keeps_each_message = false;  ///< A connection's receives otherwise share one buffer.
 };
 
 struct PathFacts {

@@ -146,6 +146,11 @@ Endpoint endpoint_of(const PathFacts& facts) {
                     .inline_size = facts.inline_size,
                     .link = port.link};
   if (port.transport != Transport::Ip) endpoint.port = port.number;
+  endpoint.firmware = port.firmware;
+  const std::uint64_t guid = port.transport == Transport::InfiniBand && !port.gids.empty()
+                                 ? port.gids.front().gid.guid()
+                                 : port.node_guid;
+  if (guid != 0) endpoint.guid = fmt::format("{:#018x}", guid);
   if (port.transport == Transport::InfiniBand) endpoint.lid = port.lid;
   if (facts.source) endpoint.address = facts.source->text();
   if (facts.gid) {

@@ -83,7 +83,7 @@ QueueLayout plan_queues(const NodeConfig& config, const Port& port, std::optiona
                      .header_size = connected ? 0 : grh_size,
                      .send_depth = std::clamp(wanted.send_depth, 1U, port.limits.queue_depth),
                      .receive_depth = std::clamp(wanted.receive_depth, 1U, port.limits.queue_depth),
-                     .shared_receive_buffer = connected,
+                     .shared_receive_buffer = connected && !wanted.keeps_each_message,
                      .pins_queues = quirks_of(port).pins_queues && !wanted.features.device_memory};
   if (!connected) {
     const bool whole_packet = port.limits.scatter_entries < 2;

@@ -51,10 +51,12 @@ Origin PathSource::origin_of(const ibv_wc& completion, const std::byte* header) 
   Gid destination;
   if (gid.type == GidType::RoceV2 && gid.gid.is_ipv4()) {  // An IPv4 header, in the last 20 bytes.
     origin.tos = static_cast<std::uint8_t>(byte(21) & without_ecn);
+    origin.hop_limit = static_cast<std::uint8_t>(byte(28));
     origin.sender.gid = Gid::from_ipv4(header + 32);
     destination = Gid::from_ipv4(header + 36);
   } else {
     origin.tos = static_cast<std::uint8_t>((byte(0) << 4 | byte(1) >> 4) & without_ecn);
+    origin.hop_limit = static_cast<std::uint8_t>(byte(7));
     origin.sender.gid = Gid::from_bytes(header + 8);
     destination = Gid::from_bytes(header + 24);
   }

@@ -28,15 +28,17 @@ void add_option(msghdr& header, int level, int type, Value value) {
   header.msg_controllen += CMSG_SPACE(sizeof value);
 }
 
-// Without the ECN bits, which routers may change.
-std::uint8_t class_in(msghdr header) {
+// Of an IPv4 or IPv6 header, as the socket was asked to tell it. 0 if it was not.
+std::uint8_t header_field(msghdr header, int ipv4_type, int ipv6_type) {
   int value = 0;
   for (cmsghdr* option = CMSG_FIRSTHDR(&header); option != nullptr; option = CMSG_NXTHDR(&header, option)) {
-    if (option->cmsg_level == SOL_IP && option->cmsg_type == IP_TOS) value = *CMSG_DATA(option);
-    if (option->cmsg_level == SOL_IPV6 && option->cmsg_type == IPV6_TCLASS)
-      std::memcpy(&value, CMSG_DATA(option), sizeof value);
+    if ((option->cmsg_level != SOL_IP || option->cmsg_type != ipv4_type) &&
+        (option->cmsg_level != SOL_IPV6 || option->cmsg_type != ipv6_type))
+      continue;
+    if (option->cmsg_len == CMSG_LEN(1)) return *CMSG_DATA(option);
+    std::memcpy(&value, CMSG_DATA(option), sizeof value);
   }
-  return static_cast<std::uint8_t>(value & ~IPTOS_ECN_MASK);
+  return static_cast<std::uint8_t>(value);
 }
 
 }  // namespace
@@ -211,9 +213,12 @@ void UdpChannel::split(std::uint32_t position) {
 Origin UdpChannel::origin(const Message& message) const {
   const sockaddr_storage& from = incoming_[message.position].address;
   const auto address = Address::from_sockaddr(reinterpret_cast<const sockaddr*>(&from));
+  const msghdr& header = receive_headers_[message.position].msg_hdr;
+  // Without the ECN bits, which routers may change.
   return {{.gid = address.value_or(Address()).gid(), .qpn = port_of(from)},
           group_,
-          class_in(receive_headers_[message.position].msg_hdr)};
+          static_cast<std::uint8_t>(header_field(header, IP_TOS, IPV6_TCLASS) & ~IPTOS_ECN_MASK),
+          header_field(header, IP_TTL, IPV6_HOPLIMIT)};
 }
 
 bool UdpChannel::overflowed() {

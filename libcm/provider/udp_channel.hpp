@@ -43,7 +43,7 @@ class UdpChannel final : public Channel {
   struct Packet {
     iovec payload{};
     sockaddr_storage address{};
-    alignas(cmsghdr) char control[2 * CMSG_SPACE(sizeof(int)) + CMSG_SPACE(sizeof(in6_pktinfo))] = {};
+    alignas(cmsghdr) char control[3 * CMSG_SPACE(sizeof(int)) + CMSG_SPACE(sizeof(in6_pktinfo))] = {};
   };
 
   std::uint32_t prepare_packets();

@@ -62,6 +62,9 @@ void set_receive_options(int socket, const NodeConfig& config, const Address& ad
   set_option(socket, SOL_SOCKET, SO_RXQ_OVFL, 1);
   set_option(socket, is_ipv4(address) ? SOL_IP : SOL_IPV6, is_ipv4(address) ? IP_RECVTOS : IPV6_RECVTCLASS,
              1);
+  if (config.role == Role::DatagramPort)
+    set_option(socket, is_ipv4(address) ? SOL_IP : SOL_IPV6,
+               is_ipv4(address) ? IP_RECVTTL : IPV6_RECVHOPLIMIT, 1);
   if (coalesces_datagrams(config)) try_option(socket, SOL_UDP, UDP_GRO, 1);  // Only for speed.
 }
 

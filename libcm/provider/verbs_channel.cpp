@@ -20,6 +20,7 @@ VerbsChannel::VerbsChannel(std::unique_ptr<Queue> queue, Routes routes, std::uin
       completions_(batch),
       messages_(batch) {
   buffer_size_ = layout_.buffer_size;
+  receive_depth_ = layout_.receive_depth;
   const Buffers& buffers = queue_->buffers;
   const bool datagram = queue_->qp->qp_type == IBV_QPT_UD;
   for (std::uint32_t slot = 0; slot < layout_.send_depth; ++slot) {

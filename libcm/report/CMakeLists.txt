@@ -1,12 +1,16 @@
 target_sources(cm_internal PRIVATE
+  change_groups.cpp
   changes.cpp
+  checklist.cpp
   doctor.cpp
   heat_maps.cpp
+  html.cpp
   info.cpp
   json_reader.cpp
   json_writer.cpp
   matrix.cpp
   partition_table.cpp
+  port_table.cpp
   run_html.cpp
   run_junit.cpp
   run_prometheus.cpp

@@ -7,7 +7,10 @@
 #include <set>
 #include <tuple>
 
+#include "core/cause.hpp"
 #include "core/text.hpp"
+#include "diagnosis/latency.hpp"
+#include "report/change_groups.hpp"
 #include "report/matrix.hpp"
 #include "report/run_report.hpp"
 #include "report/text.hpp"
@@ -45,7 +48,8 @@ std::string sorted_text(const std::vector<Pkey>& pkeys) {
   return text;
 }
 
-void compare_endpoint(const Endpoint& old, const Endpoint& now, std::vector<Change>& changes) {
+void compare_endpoint(const Endpoint& old, const Endpoint& now, bool compares_rates,
+                      std::vector<Change>& changes) {
   const auto compare = [&](const char* what, const Evidence::Value& before, const Evidence::Value& after) {
     if (before != after) changes.push_back({what, now.name, {}, before, after});
   };
@@ -55,6 +59,14 @@ void compare_endpoint(const Endpoint& old, const Endpoint& now, std::vector<Chan
   if (old.link.rate_gbps && now.link.rate_gbps) compare("link", old.link.text(), now.link.text());
   if (old.link.pcie_gbps() && now.link.pcie_gbps())
     compare("pcie", old.link.pcie_text(), now.link.pcie_text());
+  if (!old.firmware.empty() && !now.firmware.empty()) compare("firmware", old.firmware, now.firmware);
+  for (const auto& [what, rate] :
+       {std::pair("send_gbps", &Endpoint::send_gbps), std::pair("receive_gbps", &Endpoint::receive_gbps)}) {
+    const std::optional<double> before = old.*rate;
+    const std::optional<double> after = now.*rate;
+    if (before && after && compares_rates && std::min(*before, *after) < 0.9 * std::max(*before, *after))
+      compare(what, *before, *after);
+  }
   if (old.pkey && now.pkey) compare("pkey", old.pkey->text(), now.pkey->text());
   if (!old.pkeys.empty() && !now.pkeys.empty())
     compare("pkeys", sorted_text(old.pkeys), sorted_text(now.pkeys));
@@ -64,6 +76,11 @@ std::vector<Change> endpoint_changes(const RunResult& baseline, const RunResult&
   std::map<std::string, std::pair<const Endpoint*, const Endpoint*>> by_name;
   for (const Endpoint& endpoint : baseline.endpoints) by_name[lower_case(endpoint.name)].first = &endpoint;
   for (const Endpoint& endpoint : run.endpoints) by_name[lower_case(endpoint.name)].second = &endpoint;
+  // A rate that a processor set says nothing of the link.
+  std::set<std::string_view> filled;
+  for (const Flow& flow : run.flows) {
+    if (flow.limited_by == Limit::Path) filled.insert({flow.from, flow.to});
+  }
   std::vector<Change> changes;
   for (const auto& [name, pair] : by_name) {
     const auto [old, now] = pair;
@@ -72,7 +89,7 @@ std::vector<Change> endpoint_changes(const RunResult& baseline, const RunResult&
     } else if (now == nullptr) {
       if (is_complete(run)) changes.push_back({"went", old->name});
     } else {
-      compare_endpoint(*old, *now, changes);
+      compare_endpoint(*old, *now, filled.contains(now->name), changes);
     }
   }
   return changes;
@@ -83,6 +100,7 @@ struct Figures {
   const Flow* example = nullptr;
   std::optional<double> loss;
   std::optional<double> rtt_us;
+  std::optional<double> least_rtt_us;
   std::optional<std::uint32_t> path_mtu;
 };
 
@@ -92,11 +110,13 @@ std::map<FoldedKey, Figures> figures_of(const RunResult& run) {
   const UnroutedFlows unrouted(run);
   std::map<FoldedKey, Figures> all;
   for (const Flow& flow : run.flows) {
+    if (flow.gbps) continue;
     Figures& figures =
         all[{flow.kind, lower_case(flow.from), lower_case(flow.to), flow.tos.value_or(0), flow.size}];
     figures.example = &flow;
     figures.loss = std::max(figures.loss, unrouted.loss(flow));
     if (flow.rtt_us) figures.rtt_us = std::max(figures.rtt_us.value_or(0), flow.rtt_us->p50);
+    if (flow.rtt_us) figures.least_rtt_us = std::max(figures.least_rtt_us, flow.rtt_us->min);
     if (flow.path_mtu && (!figures.path_mtu || flow.path_mtu < figures.path_mtu))
       figures.path_mtu = flow.path_mtu;
   }
@@ -125,6 +145,10 @@ std::vector<Change> flow_changes(const RunResult& baseline, const RunResult& run
     }
     if (!old.rtt_us || !now.rtt_us) continue;
     const auto [low, high] = std::minmax(*old.rtt_us, *now.rtt_us);
+    // A busy host moves the median, and a slow path the shortest round trip too.
+    const auto [least_low, least_high] =
+        std::minmax({old.least_rtt_us.value_or(0), now.least_rtt_us.value_or(0)});
+    if (least_low > 0 && least_high < outstanding_round_trip(least_low)) continue;
     if (high >= least_latency_ratio * low && high - low >= least_latency_change_us) {
       add(2, high - low, {.what = "rtt_us", .before = old.rtt_us, .after = now.rtt_us});
     }
@@ -135,32 +159,64 @@ std::vector<Change> flow_changes(const RunResult& baseline, const RunResult& run
   return changes;
 }
 
+std::string value_text(std::string_view what, const Evidence::Value& value) {
+  const auto* real = std::get_if<double>(&value);
+  if (real == nullptr) return std::visit([](const auto& plain) { return fmt::format("{}", plain); }, value);
+  return what == "loss"           ? percent(*real)
+         : what.ends_with("gbps") ? fmt::format("{:.3g}", *real)
+                                  : figure(*real);
+}
+
 std::string change_line(const Change& change) {
-  std::string subject = "endpoint " + change.endpoint;
-  if (const auto& key = change.flow) {
-    subject = fmt::format("{} {}", name_of(key->kind),
-                          flow_name({.from = key->from, .to = key->to, .tos = key->tos, .size = key->size}));
-  }
-  if (!change.after) return fmt::format("{} {}", subject, change.what);
-  const auto text = [&](const std::optional<Evidence::Value>& value) -> std::string {
-    if (!value) return "not listed";
-    if (const auto* real = std::get_if<double>(&*value)) {
-      return change.what == "loss" ? percent(*real) : figure(*real);
-    }
-    return std::visit([](const auto& plain) { return fmt::format("{}", plain); }, *value);
-  };
-  return fmt::format("{}: {} was {}, is {}", subject, change.what, text(change.before), text(change.after));
+  if (!change.before || !change.after) return fmt::format("endpoint {} {}", change.endpoint, change.what);
+  return fmt::format("endpoint {}: {} was {}, is {}", change.endpoint, change.what,
+                     value_text(change.what, *change.before), value_text(change.what, *change.after));
+}
+
+std::string group_line(const ChangeGroup& group) {
+  return fmt::format("{} {}: {} was {}, is {}", count_of(group.count, "flow"),
+                     group.endpoint.empty() ? "with no port in common" : "of " + group.endpoint, group.what,
+                     value_text(group.what, group.before), value_text(group.what, group.after));
+}
+
+bool is_for_the_worse(const Change& change) {
+  if (change.what == "came" || change.what == "firmware") return false;
+  // A link's or a pkey's text has no order, and whoever changed it on purpose saves a new baseline.
+  return !change.before || std::holds_alternative<std::string>(*change.before) ||
+         change.after < change.before;
 }
 
 }  // namespace
 
 Changes changes_between(const RunResult& baseline, const RunResult& run) {
-  return {baseline.verdict,
-          baseline.started,
-          findings_only_in(run.findings, baseline.findings),
-          is_complete(run) ? findings_only_in(baseline.findings, run.findings) : Findings(),
-          endpoint_changes(baseline, run),
-          flow_changes(baseline, run)};
+  Changes changes{baseline.verdict,
+                  baseline.started,
+                  findings_only_in(run.findings, baseline.findings),
+                  is_complete(run) ? findings_only_in(baseline.findings, run.findings) : Findings(),
+                  endpoint_changes(baseline, run),
+                  flow_changes(baseline, run)};
+  changes.suspects = group_changes(changes.flows, run);
+  return changes;
+}
+
+std::optional<Finding> regression_in(const Changes& changes) {
+  // These two come and go with the load on the hosts.
+  Changes worse;
+  std::ranges::copy_if(
+      changes.new_findings, std::back_inserter(worse.new_findings), [](const Finding& finding) {
+        return finding.severity == Severity::Error ||
+               (finding.cause != cause::rate_not_reached && finding.cause != cause::receiver_overrun);
+      });
+  std::ranges::copy_if(changes.endpoints, std::back_inserter(worse.endpoints), is_for_the_worse);
+  std::ranges::copy_if(changes.suspects, std::back_inserter(worse.suspects), [](const ChangeGroup& group) {
+    return group.is_worse && (group.what != "rtt_us" || !group.endpoint.empty());
+  });
+  if (worse.count() == 0) return std::nullopt;
+  return error(cause::regression,
+               fmt::format("{} for the worse since the baseline. The first: {}.",
+                           count_of(worse.count(), "change"), change_lines(worse, 1).front()),
+               advice_for(cause::regression))
+      .with("changes", worse.count());
 }
 
 std::string changes_title(const Changes& changes) {
@@ -183,7 +239,7 @@ std::vector<std::string> change_lines(const Changes& changes, std::size_t most) 
   add(changes.new_findings, "new", finding_line("new"));
   add(changes.cleared_findings, "cleared", finding_line("cleared"));
   add(changes.endpoints, "in endpoints", change_line);
-  add(changes.flows, "in flows", change_line);
+  add(changes.suspects, "in flows", group_line);
   return lines;
 }
 

@@ -15,13 +15,23 @@ struct FlowKey {
 };
 
 struct Change {
-  /// "came", "went", "active_mtu", "link", "pcie", "pkey" or "pkeys" for an endpoint; "loss", "path_mtu" or
-  /// "rtt_us" for flows.
+  /// "came", "went", "active_mtu", "link", "pcie", "pkey", "pkeys", "firmware", "send_gbps" or "receive_gbps"
+  /// for an endpoint; "loss", "path_mtu" or "rtt_us" for flows.
   std::string what;
   std::string endpoint;
   std::optional<FlowKey> flow;
   std::optional<Evidence::Value> before;
   std::optional<Evidence::Value> after;
+};
+
+/// The flows that changed alike, and meet in one port.
+struct ChangeGroup {
+  std::string what;
+  std::string endpoint;  ///< Empty if they meet in none.
+  std::size_t count = 0;
+  double before = 0;  ///< Medians.
+  double after = 0;
+  bool is_worse = false;
 };
 
 struct Changes {
@@ -32,16 +42,21 @@ struct Changes {
   Findings new_findings;
   Findings cleared_findings;
   std::vector<Change> endpoints;
-  std::vector<Change> flows;  ///< Loss first, then path MTU, then latency; the largest change first.
+  std::vector<Change> flows;          ///< Loss first, then path MTU, then latency; the largest change first.
+  std::vector<ChangeGroup> suspects;  ///< The same, as people want them.
 
   std::size_t count() const {
-    return new_findings.size() + cleared_findings.size() + endpoints.size() + flows.size();
+    return new_findings.size() + cleared_findings.size() + endpoints.size() + suspects.size();
   }
 };
 
-/// Leaves out noise: loss must move by a percentage point, and a median round trip must double or halve.
-/// A run that did not get to its end clears no finding, and says nothing of the endpoints that it lacks.
+/// Leaves out noise: loss must move by a percentage point, a rate by a tenth, and a round trip must double or
+/// halve. A run that did not get to its end clears no finding, and says nothing of the endpoints that it
+/// lacks.
 Changes changes_between(const RunResult& baseline, const RunResult& run);
+
+/// `regression`, if some change is for the worse.
+std::optional<Finding> regression_in(const Changes& changes);
 
 /// "Since the baseline (pass, 2030-01-31T12:00:00Z): 3 changes". Not yet escaped.
 std::string changes_title(const Changes& changes);

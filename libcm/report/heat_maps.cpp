@@ -6,7 +6,9 @@
 #include <cmath>
 #include <functional>
 
+#include "core/quantile.hpp"
 #include "core/text.hpp"
+#include "diagnosis/latency.hpp"
 #include "report/matrix.hpp"
 #include "report/run_report.hpp"
 #include "report/text.hpp"
@@ -52,29 +54,48 @@ Measure loss_measure() {
            {1, "#6e0b24", "none arrived"}}};
 }
 
+// All that would not stand out has one colour, so that the jitter of an even fabric does not look like a
+// pattern.
 Measure latency_measure(const RunResult& run) {
-  double low = HUGE_VAL;
-  double high = 0;
+  std::vector<double> trips;
   for (const Flow& flow : run.flows) {
-    if (!flow.rtt_us) continue;
-    low = std::min(low, std::max(flow.rtt_us->p50, 0.1));
-    high = std::max(high, flow.rtt_us->p50);
+    if (flow.rtt_us) trips.push_back(typical_round_trip(flow));
   }
-  // Steps of at least a half, so that the jitter of an even fabric does not look like a pattern.
-  constexpr const char* colours[] = {"#d3e4f5", "#9cc2e6", "#5b96cf", "#2a62a8", "#122f63"};
-  const double step = std::max(1.5, std::pow(high / low, 1.0 / std::size(colours)));
-  std::vector<Shade> shades;
-  for (const char* colour : colours) {
-    low *= step;
-    shades.push_back({low, colour, fmt::format("up to {} µs", figure(low))});
-  }
-  return {"Latency (median round trip)", &MatrixCell::slowest,
-          [](const Flow& flow) { return flow.rtt_us->p50; },
+  const double usual = outstanding_round_trip(quantile(trips, 0.5));
+  const auto up_to = [](double most, const char* colour) {
+    return Shade{most, colour, "up to " + time_text(most)};
+  };
+  return {"Latency",
+          &MatrixCell::slowest,
+          typical_round_trip,
           [](const Flow& flow) {
-            return fmt::format("p50 {}, p99 {}, max {} µs", figure(flow.rtt_us->p50),
-                               figure(flow.rtt_us->p99), figure(flow.rtt_us->max));
+            const RoundTrips& own = *flow.rtt_us;
+            return fmt::format("{}p50 {}, p99 {}, max {} µs",
+                               own.min ? fmt::format("min {}, ", figure(*own.min)) : "", figure(own.p50),
+                               figure(own.p99), figure(own.max));
           },
-          shades};
+          {up_to(usual, healthy),
+           up_to(3 * usual, "#9cc2e6"),
+           up_to(10 * usual, "#4a84c4"),
+           {0, "#122f63", "more"}}};
+}
+
+Measure bandwidth_measure(const RunResult& run) {
+  std::vector<double> rates;
+  for (const Flow& flow : run.flows) {
+    if (flow.gbps) rates.push_back(*flow.gbps);
+  }
+  const auto from = [usual = quantile(rates, 0.5)](double share, const char* colour) {
+    return Shade{-share * usual, colour, rate_text(share * usual) + " or more"};
+  };
+  return {"Bandwidth",
+          &MatrixCell::thinnest,
+          [](const Flow& flow) { return -*flow.gbps; },
+          [](const Flow& flow) {
+            return fmt::format("{}, limited by the {}", rate_text(*flow.gbps),
+                               name_of(flow.limited_by.value_or(Limit::Path)));
+          },
+          {from(0.9, healthy), from(0.7, "#f7d154"), from(0.4, "#d6452b"), {0, "#6e0b24", "less"}}};
 }
 
 Measure mtu_measure(const RunResult& run) {
@@ -105,7 +126,7 @@ const char* colour_of(const Measure& measure, const Flow& flow) {
 // The size of a cell and of the margins, and the names along the axes, which all maps share.
 struct Frame {
   explicit Frame(const std::vector<Bin>& bins)
-      : cell(std::clamp<std::size_t>(512 / bins.size(), 8, 40)), side(cell * bins.size()) {
+      : cell(std::clamp<std::size_t>(256 / bins.size(), 5, 32)), side(cell * bins.size()) {
     std::vector<bool> named(bins.size());
     const std::size_t reach = (label_height - 1) / cell;
     // Where names would overlap, the suspects have first call on the room.
@@ -153,7 +174,8 @@ bool shows_loss(const Measure& measure) {
   return measure.worst == &MatrixCell::lossiest;
 }
 
-std::string heat_map(const Matrix& matrix, const Frame& frame, const Measure& measure, FlowKind kind) {
+std::string heat_map(const Matrix& matrix, const Frame& frame, const Measure& measure, FlowKind kind,
+                     const std::string& rail) {
   std::string cells;
   for (std::size_t from = 0; from < matrix.bins().size(); ++from) {
     for (std::size_t to = 0; to < matrix.bins().size(); ++to) {
@@ -176,38 +198,71 @@ std::string heat_map(const Matrix& matrix, const Frame& frame, const Measure& me
 {5}
 {6}</svg></figure>
 )",
-                     name_of(kind), measure.title, frame.margin + frame.side + 2, frame.margin, frame.side,
-                     frame.axes, cells);
+                     markup_text(rail) + std::string(name_of(kind)), measure.title,
+                     frame.margin + frame.side + 2, frame.margin, frame.side, frame.axes, cells);
 }
 
-std::string legend(const Measure& measure, const Matrix& matrix) {
+std::string legend(const Measure& measure, bool has_unrouted) {
   std::string keys;
   const auto add = [&](const char* colour, std::string_view meaning) {
     keys += fmt::format(R"(<span><i style="background:{}"></i>{}</span>)", colour, meaning);
   };
   for (const Shade& shade : measure.shades) add(shade.colour, shade.meaning);
-  if (shows_loss(measure) && matrix.has_unrouted()) add(not_routed, "not routed");
+  if (shows_loss(measure) && has_unrouted) add(not_routed, "not routed");
   return R"(<p class="legend">)" + keys + "<span><i></i>not listed or not measured</span></p>\n";
+}
+
+// By rail, the part of the run that is on it. All is one part, rail 0, if some flow goes from one rail to
+// another.
+std::map<std::uint32_t, RunResult> rails_of(const RunResult& run) {
+  std::map<std::string_view, std::uint32_t> rail_of;
+  for (const Endpoint& endpoint : run.endpoints) rail_of[endpoint.name] = endpoint.rail.value_or(0);
+  const bool are_apart = std::ranges::all_of(
+      run.flows, [&](const Flow& flow) { return rail_of[flow.from] == rail_of[flow.to]; });
+  std::map<std::uint32_t, RunResult> rails;
+  for (const Flow& flow : run.flows) rails[are_apart ? rail_of[flow.from] : 0].flows.push_back(flow);
+  for (auto& [number, rail] : rails) {
+    rail.findings = run.findings;
+    const std::uint32_t own = number;
+    std::ranges::copy_if(run.endpoints, std::back_inserter(rail.endpoints), [&](const Endpoint& endpoint) {
+      return !are_apart || endpoint.rail.value_or(0) == own;
+    });
+  }
+  return rails;
 }
 
 }  // namespace
 
 std::string heat_map_sections(const RunResult& run) {
-  if (run.flows.empty()) return "";
-  const Matrix matrix(run, most_map_bins, most_map_bins);
-  const Frame frame(matrix.bins());
+  const std::map<std::uint32_t, RunResult> rails = rails_of(run);
+  const std::array measures{loss_measure(), bandwidth_measure(run), latency_measure(run), mtu_measure(run)};
+  std::array<std::string, measures.size()> maps;
+  std::size_t bin_size = 1;
+  bool has_unrouted = false;
+  for (const auto& [number, rail] : rails) {
+    const std::size_t most_bins = rails.size() > 2 ? most_map_bins / 2 : most_map_bins;
+    const Matrix matrix(rail, most_bins, most_bins);
+    const Frame frame(matrix.bins());
+    bin_size = std::max(bin_size, matrix.bin_size());
+    has_unrouted = has_unrouted || matrix.has_unrouted();
+    const std::string name =
+        rails.size() > 1 && !rail.endpoints.empty()
+            ? fmt::format("Rail {} ({}), ", number, shortened(port_name_of(rail.endpoints.front()), 32))
+            : "";
+    for (std::size_t at = 0; at < measures.size(); ++at) {
+      for (const FlowKind kind : matrix.kinds())
+        maps[at] += heat_map(matrix, frame, measures[at], kind, name);
+    }
+  }
   const std::string guide = fmt::format(
       "<p class=\"note\">Rows send and columns receive; suspects are marked in red. {}Point at a cell for "
-      "its "
-      "worst flow.</p>\n",
-      matrix.bin_size() > 1 ? fmt::format("A row or column is up to {} endpoints. ", matrix.bin_size()) : "");
+      "its worst flow.</p>\n",
+      bin_size > 1 ? fmt::format("A row or column is up to {} endpoints. ", bin_size) : "");
   std::string sections;
-  for (const Measure& measure : {loss_measure(), latency_measure(run), mtu_measure(run)}) {
-    std::string maps;
-    for (const FlowKind kind : matrix.kinds()) maps += heat_map(matrix, frame, measure, kind);
-    if (maps.empty()) continue;
-    sections += fmt::format("<h2>{}</h2>\n{}{}<div class=\"maps\">\n{}</div>\n", measure.title,
-                            sections.empty() ? guide : "", legend(measure, matrix), maps);
+  for (std::size_t at = 0; at < measures.size(); ++at) {
+    if (maps[at].empty()) continue;
+    sections += fmt::format("<h2>{}</h2>\n{}{}<div class=\"maps\">\n{}</div>\n", measures[at].title,
+                            sections.empty() ? guide : "", legend(measures[at], has_unrouted), maps[at]);
   }
   return sections;
 }

@@ -5,7 +5,8 @@
 
 namespace cm {
 
-/// A section each for loss, latency and path MTU where the run measured them, with an SVG map for each kind.
+/// A section each for loss, bandwidth, latency and path MTU where the run measured them, with an SVG map for
+/// each rail and kind.
 std::string heat_map_sections(const RunResult& run);
 
 }  // namespace cm

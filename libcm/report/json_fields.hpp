@@ -13,6 +13,7 @@ concept RecordOf = std::same_as<std::remove_const_t<Record>, Wanted>;
 // `field.required` is for what a record means nothing without; `field.always` is written even when empty.
 
 void each_field(RecordOf<RoundTrips> auto& trips, auto& field) {
+  field("min", trips.min);
   field.required("p50", trips.p50);
   field("p90", trips.p90);
   field.required("p99", trips.p99);
@@ -56,6 +57,30 @@ void each_field(RecordOf<Flow> auto& flow, auto& field) {
   field("path_mtu", flow.path_mtu);
   field("path_rate_gbps", flow.path_rate_gbps);
   field("outages", flow.outages);
+  field("arrived_tos", flow.arrived_tos);
+  field("gbps", flow.gbps);
+  field("limited_by", flow.limited_by);
+}
+
+void each_field(RecordOf<Incast> auto& incast, auto& field) {
+  field.required("to", incast.to);
+  field("from", incast.from);
+  field("tos", incast.tos);
+  field("offered_gbps", incast.offered_gbps);
+  field("gbps", incast.gbps);
+  field("fairness", incast.fairness);
+  field("sent", incast.sent);
+  field("lost", incast.lost);
+  field("lost_in_receiver", incast.lost_in_receiver);
+  field("rtt_us", incast.rtt_us);
+  field("limited_by", incast.limited_by);
+}
+
+void each_field(RecordOf<CheckLine> auto& line, auto& field) {
+  field.required("name", line.name);
+  field.required("result", line.result);
+  field("criterion", line.criterion);
+  field("figure", line.figure);
 }
 
 void each_field(RecordOf<Endpoint> auto& endpoint, auto& field) {
@@ -80,6 +105,17 @@ void each_field(RecordOf<Endpoint> auto& endpoint, auto& field) {
   field("switch", endpoint.far_end.name);
   field("switch_port", endpoint.far_end.port);
   field("inline_size", endpoint.inline_size);
+  field("rail", endpoint.rail);
+  field("guid", endpoint.guid);
+  field("mac", endpoint.mac);
+  field("firmware", endpoint.firmware);
+  field("fec", endpoint.fec);
+  field("pause", endpoint.flow_control.pause);
+  field("pfc", endpoint.flow_control.pfc);
+  field("trust", endpoint.flow_control.trust);
+  field("send_gbps", endpoint.send_gbps);
+  field("receive_gbps", endpoint.receive_gbps);
+  field("counters", endpoint.counters);
   field("labels", endpoint.labels);
 }
 
@@ -122,12 +158,17 @@ void each_field(RecordOf<RunResult> auto& run, auto& field) {
   field("return_status", run.return_status);
   field("started", run.started);
   field("seconds", run.seconds);
+  field("title", run.title);
+  field("version", run.version);
+  field("command", run.command);
+  field("checklist", run.checklist);
   field.always("endpoints", run.endpoints);
   field("left_out", run.left_out);
   field("coverage", run.coverage);
   field("isolated_label", run.isolated_label);
   field("plan", run.plan);
   field("partitions", run.partitions);
+  field("incasts", run.incasts);
   field.always("flows", run.flows);
   field.always("findings", run.findings);
 }
@@ -148,12 +189,22 @@ void each_field(RecordOf<Change> auto& change, auto& field) {
   field("after", change.after);
 }
 
+void each_field(RecordOf<ChangeGroup> auto& group, auto& field) {
+  field("what", group.what);
+  field("endpoint", group.endpoint);
+  field("count", group.count);
+  field("before", group.before);
+  field("after", group.after);
+  field("worse", group.is_worse);
+}
+
 void each_field(RecordOf<Changes> auto& changes, auto& field) {
   field("baseline_result", changes.baseline_verdict);
   field("baseline_started", changes.baseline_started);
   field.always("new_findings", changes.new_findings);
   field.always("cleared_findings", changes.cleared_findings);
   field.always("endpoints", changes.endpoints);
+  field.always("suspects", changes.suspects);
   field.always("flows", changes.flows);
 }
 

@@ -71,8 +71,12 @@ class Reader {
   void read(FlowKind& target) const { read_name(target, FlowKind::Rc); }
   void read(Severity& target) const { read_name(target, Severity::Warning); }
   void read(Confidence& target) const { read_name(target, Confidence::Likely); }
-  void read(std::map<std::string, std::string>& labels) const {
-    for (const auto& [name, value] : fields()) Reader(value, this, name).read(labels[name]);
+  void read(Limit& target) const { read_name(target, Limit::Receiver); }
+  void read(CheckLine::Result& target) const { read_name(target, CheckLine::Result::NotTested); }
+
+  template <class Value>
+  void read(std::map<std::string, Value>& named) const {
+    for (const auto& [name, value] : fields()) Reader(value, this, name).read(named[name]);
   }
   void read(std::vector<Evidence>& evidence) const {
     for (const auto& [name, value] : fields()) {

@@ -38,9 +38,10 @@ class Writer {
   static Json write(const Evidence::Value& fact) {
     return std::visit([](const auto& value) { return write(value); }, fact);
   }
-  static Json write(const std::map<std::string, std::string>& labels) {
+  template <class Value>
+  static Json write(const std::map<std::string, Value>& named) {
     Json object = Json::object();
-    for (const auto& [name, value] : labels) object[name] = value;
+    for (const auto& [name, value] : named) object[name] = value;
     return object;
   }
   static Json write(const std::vector<Evidence>& evidence) {

@@ -65,12 +65,14 @@ void add_flow(MatrixCell& cell, const Flow& flow, std::uint32_t mtu_of_ends) {
   if (const auto loss = loss_of(flow); loss && (cell.lossiest == nullptr || loss > loss_of(*cell.lossiest))) {
     cell.lossiest = &flow;
   }
-  if (flow.rtt_us && (cell.slowest == nullptr || flow.rtt_us->p50 > cell.slowest->rtt_us->p50)) {
+  if (flow.rtt_us &&
+      (cell.slowest == nullptr || typical_round_trip(flow) > typical_round_trip(*cell.slowest))) {
     cell.slowest = &flow;
   }
   if (flow.path_mtu && (cell.narrowest == nullptr || flow.path_mtu < cell.narrowest->path_mtu)) {
     cell.narrowest = &flow;
   }
+  if (flow.gbps && (cell.thinnest == nullptr || flow.gbps < cell.thinnest->gbps)) cell.thinnest = &flow;
   cell.has_corruption |= flow.corrupt > 0U;
   cell.has_short_mtu |= flow.path_mtu && *flow.path_mtu < mtu_of_ends;
 }
@@ -78,6 +80,7 @@ void add_flow(MatrixCell& cell, const Flow& flow, std::uint32_t mtu_of_ends) {
 }  // namespace
 
 std::optional<double> loss_of(const Flow& flow) {
+  if (flow.gbps) return std::nullopt;  // A flood is meant to be more than the path takes.
   if (flow.received == 0U) return 1;
   const auto real = [](const std::optional<std::uint64_t>& count) {
     return static_cast<double>(count.value_or(0));

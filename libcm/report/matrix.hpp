@@ -10,6 +10,12 @@ inline constexpr FlowKind flow_kinds[] = {FlowKind::Ud, FlowKind::Rc, FlowKind::
 /// The share of a flow that did not arrive, from 0 to 1. Nothing for a flow that only its sender saw.
 std::optional<double> loss_of(const Flow& flow);
 
+/// The shortest, which a busy host does not raise; or the median, where a run has no other. It must have been
+/// timed.
+inline double typical_round_trip(const Flow& flow) {
+  return flow.rtt_us->min.value_or(flow.rtt_us->p50);
+}
+
 /// "0%", "0.25%" or "100%". Only a total loss reads as 100%.
 std::string percent(double share);
 
@@ -27,8 +33,9 @@ struct Bin {
 struct MatrixCell {
   std::size_t flows = 0;
   const Flow* lossiest = nullptr;
-  const Flow* slowest = nullptr;    ///< By median round trip.
+  const Flow* slowest = nullptr;    ///< By `typical_round_trip`.
   const Flow* narrowest = nullptr;  ///< By path MTU.
+  const Flow* thinnest = nullptr;   ///< By its rate under load.
   const Flow* unrouted = nullptr;   ///< One that `UnroutedFlows` has. Those count for nothing else.
   bool has_corruption = false;
   bool has_short_mtu = false;  ///< A path carries less than both of its ends allow.

@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "report/checklist.hpp"
 #include "report/heat_maps.hpp"
+#include "report/html.hpp"
 #include "report/matrix.hpp"
 #include "report/partition_table.hpp"
+#include "report/port_table.hpp"
 #include "report/run_report.hpp"
 #include "report/text.hpp"
 #include "report/unrouted.hpp"
@@ -49,27 +52,49 @@ svg rect:not(.ground):hover { stroke: #000; stroke-width: 2 }
 pre, .wide { overflow-x: auto }
 table { border-collapse: collapse; font-size: 13px; white-space: nowrap }
 th, td { padding: 3px 20px 3px 0; text-align: left; border-bottom: 1px solid #e6e9ee }
+.checks { margin: 14px 0; font-size: 14px; white-space: normal; overflow-wrap: normal }
+.checks th, .checks td:first-of-type { white-space: nowrap }
+.checks td:first-of-type { font-weight: 600; color: #566070 }
+.checks .pass td:first-of-type { color: #17693f }
+.checks .fail td:first-of-type { color: #b3261e; text-transform: uppercase }
+.title { font-size: 22px; font-weight: 600 }
+.sign { display: none }
+@page { size: landscape; margin: 12mm }
+@media print {
+  body { padding: 0; font-size: 12px; print-color-adjust: exact }
+  table, .checks, pre, article ul { font-size: 10px }
+  table { white-space: normal; overflow-wrap: normal }
+  th, td { padding: 2px 8px 2px 0 }
+  pre, .wide { overflow: visible }
+  article, figure, tr { break-inside: avoid }
+  h2, h3, summary, .legend, .note { break-after: avoid }
+  details:not([open]) { display: none }
+  details:not([open]):has(table) { display: block }
+  details:has(table)::details-content { content-visibility: visible }
+  figure svg { max-width: 80mm }
+  .sign { display: block; margin-top: 28px }
+}
 </style>
 )";
 
-std::string element(std::string_view tag, std::string_view text) {
-  return fmt::format("<{0}>{1}</{0}>", tag, markup_text(text));
+// "pairs_affected: 3" as "pairs affected: 3", and "rtt_us: 40100" as "round trip: 40.1 ms".
+std::string fact_in_words(Evidence fact) {
+  const auto* real = std::get_if<double>(&fact.value);
+  if (real != nullptr && fact.name.ends_with("gbps")) {
+    fact.name.resize(fact.name.size() - 4);
+    fact = {fact.name.ends_with("rate_") ? fact.name.substr(0, fact.name.size() - 1) : fact.name + "rate",
+            rate_text(*real)};
+  } else if (real != nullptr && fact.name.ends_with("rtt_us")) {
+    fact = {fact.name.substr(0, fact.name.size() - 6) + "round trip", time_text(*real)};
+  }
+  std::ranges::replace(fact.name, '_', ' ');
+  return evidence_text(fact);
 }
 
-std::string bullets(const std::vector<std::string>& lines) {
-  std::string items;
-  for (const std::string& line : lines) items += element("li", line) + '\n';
-  return items.empty() ? "" : "<ul>\n" + items + "</ul>\n";
-}
-
-std::string folded(std::string_view summary, bool is_open, std::string_view markup) {
-  return fmt::format("<details{}>{}\n{}</details>\n", is_open ? " open" : "", element("summary", summary),
-                     markup);
-}
-
-std::string finding_card(const Finding& finding) {
+std::string finding_card(Finding finding) {
+  if (!finding.endpoints.empty()) finding.hosts = finding.endpoints;
   std::vector<std::string> facts(finding.evidence.size());
-  std::transform(finding.evidence.begin(), finding.evidence.end(), facts.begin(), evidence_text);
+  std::ranges::transform(finding.evidence, facts.begin(), fact_in_words);
   const std::string suspects = finding.hosts.size() <= most_named_suspects
                                    ? ""
                                    : folded(count_of(finding.hosts.size(), "suspect"), false,
@@ -101,40 +126,18 @@ std::string flows_section(const RunResult& run) {
                 "<pre>" + markup_lines(flow_table(shown) + outages) + "</pre>");
 }
 
-std::string endpoints_section(const std::vector<Endpoint>& endpoints) {
-  if (endpoints.empty()) return "";
-  std::string rows = "<tr>";
-  for (const char* heading : {"name", "device", "transport", "address", "switch", "switch port", "link",
-                              "PCIe", "active MTU", "pkey", "pkey table", "labels"}) {
-    rows += element("th", heading);
-  }
-  for (const Endpoint& endpoint : endpoints) {
-    std::string pkeys;
-    for (const Pkey pkey : endpoint.pkeys) pkeys += pkey.text() + ' ';
-    std::string labels;
-    for (const auto& [name, value] : endpoint.labels) labels += fmt::format("{}={} ", name, value);
-    rows += "</tr>\n<tr>";
-    for (const std::string& text :
-         {endpoint.name, endpoint.device + (endpoint.port ? fmt::format(":{}", *endpoint.port) : ""),
-          endpoint.transport, endpoint.address, endpoint.far_end.name, endpoint.far_end.port,
-          endpoint.link.text(), endpoint.link.pcie_text(),
-          endpoint.active_mtu ? std::to_string(*endpoint.active_mtu) : "",
-          endpoint.pkey ? endpoint.pkey->text() : "", pkeys, labels}) {
-      rows += element("td", text);
-    }
-  }
-  return "<h2>Endpoints</h2>\n" + folded(count_of(endpoints.size(), "endpoint"),
-                                         endpoints.size() <= most_open_rows,
-                                         "<div class=\"wide\"><table>\n" + rows + "</tr>\n</table></div>");
-}
-
 }  // namespace
 
 std::string run_html(const RunResult& run, const Changes* changes) {
-  std::string page = head + element("title", run.tool + ' ' + verdict_line(run));
-  page +=
-      fmt::format("\n</head>\n<body>\n<h1 class=\"{}\">{}</h1>\n", name_of(run.verdict), verdict_line(run));
+  std::string page =
+      head + element("title", (run.title.empty() ? run.tool : run.title) + ' ' + verdict_line(run));
+  page += "\n</head>\n<body>\n";
+  if (!run.title.empty()) page += "<p class=\"title\">" + markup_text(run.title) + "</p>\n";
+  page += fmt::format("<h1 class=\"{}\">{}</h1>\n", name_of(run.verdict), verdict_line(run));
+  page += checklist_html(run.checklist);
   for (const std::string& line : summary_lines(run)) page += element("p", line) + '\n';
+  if (!run.checklist.empty())
+    page += "<p class=\"sign\">Accepted by ______________________________ &emsp; Date ________________</p>\n";
   if (!run.findings.empty()) page += "<h2>Findings</h2>\n";
   for (const Finding& finding : run.findings) page += finding_card(finding);
   if (changes != nullptr)
@@ -142,6 +145,7 @@ std::string run_html(const RunResult& run, const Changes* changes) {
   if (!run.partitions.empty())
     page += "<h2>Partitions</h2>\n<pre>" + markup_lines(partition_tables(run)) + "</pre>\n";
   page += heat_map_sections(run);
+  page += incast_section(run.incasts);
   page += flows_section(run);
   page += endpoints_section(run.endpoints);
   return page + "</body>\n</html>\n";

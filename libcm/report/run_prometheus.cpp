@@ -4,6 +4,8 @@
 #include <cctype>
 #include <ctime>
 
+#include <cmath>
+#include "core/quantile.hpp"
 #include "core/text.hpp"
 #include "report/matrix.hpp"
 #include "report/run_report.hpp"
@@ -152,6 +154,28 @@ void add_findings(Exposition& page, const Findings& findings) {
   page.add(suspects);
 }
 
+// A faulty port loses with every peer, and a healthy one only with that port. So the median tells them apart.
+Gauge endpoint_loss(const RunResult& run, const UnroutedFlows& unrouted) {
+  std::map<std::array<std::string_view, 3>, std::map<std::string_view, double>> by_peer;
+  for (const Flow& flow : run.flows) {
+    const std::optional<double> loss = unrouted.loss(flow);
+    if (!loss) continue;
+    for (double* worst : {&by_peer[{flow.to, name_of(flow.kind), "in"}][flow.from],
+                          &by_peer[{flow.from, name_of(flow.kind), "out"}][flow.to]})
+      *worst = std::max(*worst, *loss);
+  }
+  Gauge gauge("endpoint_loss_ratio",
+              "The loss into or out of an endpoint that more than half of its listed peers see.");
+  for (const auto& [series, peers] : by_peer) {
+    std::vector<double> losses;
+    losses.reserve(peers.size());
+    for (const auto& [peer, loss] : peers) losses.push_back(loss);
+    gauge.set({{"endpoint", series[0]}, {"kind", series[1]}, {"direction", series[2]}},
+              quantile(losses, std::nextafter(0.5, 0.0)));
+  }
+  return gauge;
+}
+
 void add_endpoints(Exposition& page, const RunResult& run, const UnroutedFlows& unrouted) {
   Gauge active_mtu("endpoint_active_mtu_bytes", "The active MTU of the port.", Keep::Smallest);
   Gauge rate("endpoint_link_bits_per_second", "The rate of the port's link.", Keep::Smallest);
@@ -163,19 +187,27 @@ void add_endpoints(Exposition& page, const RunResult& run, const UnroutedFlows& 
     active_mtu.set({{"endpoint", endpoint.name}, {"host", endpoint.host}, {"device", endpoint.device}},
                    endpoint.active_mtu);
   }
-  Gauge loss("endpoint_loss_ratio", "The worst loss among the listed flows into or out of an endpoint.");
+  Gauge delivered("endpoint_load_bits_per_second", "The best rate into or out of an endpoint under load.",
+                  Keep::Smallest);
+  for (const Endpoint& endpoint : run.endpoints) {
+    if (endpoint.send_gbps)
+      delivered.set({{"endpoint", endpoint.name}, {"direction", "out"}}, *endpoint.send_gbps * 1e9);
+    if (endpoint.receive_gbps)
+      delivered.set({{"endpoint", endpoint.name}, {"direction", "in"}}, *endpoint.receive_gbps * 1e9);
+  }
+  const Gauge loss = endpoint_loss(run, unrouted);
   Gauge rtt("endpoint_rtt_seconds",
             "The slowest median round trip among the listed flows out of an endpoint.");
   Gauge path_mtu("endpoint_path_mtu_bytes", "The smallest path MTU among the listed flows into an endpoint.",
                  Keep::Smallest);
   for (const Flow& flow : run.flows) {
     const std::string_view kind = name_of(flow.kind);
-    loss.set({{"endpoint", flow.to}, {"kind", kind}, {"direction", "in"}}, unrouted.loss(flow));
-    loss.set({{"endpoint", flow.from}, {"kind", kind}, {"direction", "out"}}, unrouted.loss(flow));
     if (flow.rtt_us) rtt.set({{"endpoint", flow.from}, {"kind", kind}}, flow.rtt_us->p50 / 1e6);
     path_mtu.set({{"endpoint", flow.to}}, flow.path_mtu);
   }
-  for (const Gauge* gauge : {&active_mtu, &loss, &rtt, &path_mtu, &rate}) page.add(*gauge);
+  for (const Gauge* gauge :
+       std::initializer_list<const Gauge*>{&active_mtu, &loss, &rtt, &path_mtu, &rate, &delivered})
+    page.add(*gauge);
 }
 
 void add_flows(Exposition& page, const std::vector<Flow>& flows, const UnroutedFlows& unrouted) {
@@ -228,8 +260,8 @@ void add_changes(Exposition& page, const Changes& changes) {
   Gauge counts("changes", "Changes since the baseline.", Keep::Sum);
   counts.set({{"what", "new_finding"}}, changes.new_findings.size());
   counts.set({{"what", "cleared_finding"}}, changes.cleared_findings.size());
-  for (const char* what :
-       {"came", "went", "active_mtu", "link", "pcie", "pkey", "pkeys", "loss", "path_mtu", "rtt_us"}) {
+  for (const char* what : {"came", "went", "active_mtu", "link", "pcie", "pkey", "pkeys", "loss", "firmware",
+                           "send_gbps", "receive_gbps", "path_mtu", "rtt_us"}) {
     counts.set({{"what", what}}, 0);
   }
   for (const Change& change : changes.endpoints) counts.set({{"what", change.what}}, 1);

@@ -6,6 +6,7 @@
 
 #include "core/port.hpp"
 #include "core/text.hpp"
+#include "report/checklist.hpp"
 #include "report/matrix.hpp"
 #include "report/partition_table.hpp"
 #include "report/run_report.hpp"
@@ -48,6 +49,10 @@ class MatrixText {
   }
 
   const std::string& text() const { return text_; }
+  bool shows_something() const {
+    return std::ranges::any_of(symbols_,
+                               [](char symbol) { return std::strchr("oXcm?-", symbol) != nullptr; });
+  }
 
  private:
   void add_squares(std::span<const FlowKind> kinds) {
@@ -202,14 +207,17 @@ std::vector<std::string> summary_lines(const RunResult& run) {
   lines.insert(lines.begin(), {what});
   lines.insert(lines.end(),
                {ports_line("Ports tested", run.endpoints), ports_line("Active ports left out", run.left_out),
-                links_line(run.endpoints), labels_line(run.endpoints)});
+                links_line(run.endpoints), labels_line(run.endpoints),
+                run.command.empty() ? "" : fmt::format("Command (cmkit {}): {}", run.version, run.command)});
   std::erase(lines, "");
   return lines;
 }
 
 std::string run_text(const RunResult& run, const Changes* changes) {
   std::string text = verdict_line(run) + '\n';
+  if (!run.title.empty()) text += printable(run.title) + '\n';
   for (const std::string& line : summary_lines(run)) text += printable(line) + '\n';
+  text += checklist_text(run.checklist);
   if (!run.findings.empty()) text += '\n' + findings_text(run.findings);
   if (changes != nullptr) {
     text += '\n' + printable(changes_title(*changes)) + '\n';
@@ -217,7 +225,12 @@ std::string run_text(const RunResult& run, const Changes* changes) {
   }
   if (!run.partitions.empty()) return text + '\n' + partition_tables(run);
   if (run.flows.empty()) return text;
-  if (run.tool == "fabcheck") return text + MatrixText(Matrix(run, most_unbinned, most_text_bins)).text();
+  if (run.tool == "fabcheck") {
+    const Matrix matrix(run, most_unbinned, most_text_bins);
+    const MatrixText squares(matrix);
+    // The checklist has said more than a square of dots would.
+    return run.checklist.empty() || squares.shows_something() ? text + squares.text() : text;
+  }
   text += '\n' + flow_table(run.flows);
   for (const Flow& flow : run.flows) {
     if (!flow.outages.empty()) text += flow_name(flow) + ":\n" + outage_lines(flow);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include "report/changes.hpp"
 
 namespace cm {
 namespace {
@@ -95,6 +96,22 @@ SavedRun sole_run(std::vector<SavedRun> runs, Findings& left_out) {
   runs.erase(leader);
   add_findings(runs, left_out);
   return chosen;
+}
+
+void fail_if_worse(SavedRun& saved, const Changes& changes) {
+  const std::optional<Finding> regression = regression_in(changes);
+  if (!regression || saved.run.verdict != Verdict::Pass) return;
+  saved.run.verdict = Verdict::Fail;
+  saved.run.findings.insert(saved.run.findings.begin(), *regression);
+  if (!saved.run.checklist.empty())
+    saved.run.checklist.push_back(
+        {"baseline", "nothing is worse", regression->message, CheckLine::Result::Fail});
+  if (!saved.original) return;
+  const Json changed = json_of(
+      RunResult{.verdict = Verdict::Fail, .findings = saved.run.findings, .checklist = saved.run.checklist});
+  for (const char* field : {"result", "findings", "checklist"}) {
+    if (changed.contains(field)) saved.original->tree[field] = changed[field];
+  }
 }
 
 }  // namespace cm

@@ -25,6 +25,9 @@ std::vector<SavedRun> read_saved_runs(std::string text, bool keeps_originals);
 /// others found to `left_out`. With no leader's, it joins the members' runs. Any other mix is refused.
 SavedRun sole_run(std::vector<SavedRun> runs, Findings& left_out);
 
+/// Makes a change for the worse an error of the run, in every format.
+void fail_if_worse(SavedRun& saved, const Changes& changes);
+
 /// `changes` may be null.
 std::string to_json_text(const SavedRun& saved, const Changes* changes);
 

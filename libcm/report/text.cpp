@@ -55,6 +55,7 @@ std::vector<Cell> measured_cells(const Flow& flow) {
           {"pre-join", "{} sent before the join", cell_unless_zero(flow.sent_before_join)},
           {"resent", "resent {}", cell_unless_zero(flow.retransmissions)},
           {"msg/s", "{} msg/s", cell(flow.messages_per_second)},
+          {"Gb/s", "{} Gb/s", flow.gbps ? fmt::format("{:.3g}", *flow.gbps) : ""},
           {"join ms", "joined in {} ms", cell(flow.join_ms)},
           {"path MTU", "path MTU {}", cell(flow.path_mtu)},
           {"rtt us p50", "round trip p50 {} us", trip(&RoundTrips::p50)},

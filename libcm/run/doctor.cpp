@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <set>
 #include "core/exhaustion.hpp"
+#include "diagnosis/host_faults.hpp"
 #include "diagnosis/host_subject.hpp"
+#include "inspect/link_counters.hpp"
 #include "run/manager.hpp"
 #include "run/subnet.hpp"
 
@@ -54,6 +57,31 @@ bool check_managers(const HostQuestion& question, const Subject& subject, HostCh
   return all_answer;
 }
 
+void check_history(const HostEvidence& evidence, const Subject& subject, HostCheck& check) {
+  const auto judge = [&](HostItem item, const std::string& link, std::uint64_t times_down) {
+    // The steady clock counts from the start of the kernel.
+    if (std::optional<Finding> finding = flapping(link, times_down, Clock::now().time_since_epoch()))
+      check.report(item, link + " has been flapping", std::move(*finding));
+  };
+  std::set<std::string> netdevs;
+  if (subject.local != nullptr)
+    std::ranges::copy(evidence.netdevs_under(subject.local->netdev), std::inserter(netdevs, netdevs.end()));
+  for (const Port* port : subject.ports) {
+    if (port->transport != Transport::InfiniBand) {
+      std::ranges::copy(evidence.netdevs_of(*port), std::inserter(netdevs, netdevs.end()));
+      continue;
+    }
+    for (const LinkCounter& counter : read_link_counters(*port)) {
+      if (counter.name == "link_downed") judge(HostItem::PortState, port->name(), counter.value);
+    }
+  }
+  for (const Netdev& netdev : evidence.netdevs) {
+    // IPoIB loses its carrier with the subnet manager too.
+    if (netdevs.contains(netdev.name) && netdev.lower.empty() && !netdev.ipoib_gid)
+      judge(HostItem::Netdev, netdev.name, (std::max(netdev.carrier_changes, 1U) - 1) / 2);
+  }
+}
+
 // For a user who may not make the kernel ask again, and a peer that sends no ICMP errors.
 void ask_about_old_neighbour(HostEvidence& evidence, const Subject& subject) {
   std::optional<Neighbour>& neighbour = evidence.neighbour;
@@ -76,6 +104,8 @@ HostCheck examine_host(const HostQuestion& question, const HostEvidence* known) 
     ask_about_old_neighbour(evidence, subject);
     check = diagnose_host(question, evidence);
     if (!check_managers(question, subject, check)) return check;
+    if (question.reads_history && first_error(check.findings) == nullptr)
+      check_history(evidence, subject, check);
   } catch (const Failure& failure) {
     check.findings.push_back(failure.finding());
   }

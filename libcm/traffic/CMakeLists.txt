@@ -1,8 +1,11 @@
 target_sources(cm_internal PRIVATE
   exchange.cpp
+  flood_counter.cpp
+  flood_sender.cpp
   histogram.cpp
   inflow.cpp
   known_receivers.cpp
+  pattern.cpp
   payload.cpp
   ping_pong.cpp
   probe_sender.cpp

@@ -61,4 +61,11 @@ std::optional<RoundTrips> Histogram::round_trips() const {
                     .samples = samples_};
 }
 
+std::optional<RoundTrips> round_trips_with_least(const Histogram& histogram) {
+  std::optional<RoundTrips> trips = histogram.round_trips();
+  if (trips)
+    trips->min = to_seconds(histogram.percentile(0.5 / static_cast<double>(histogram.samples()))) * 1e6;
+  return trips;
+}
+
 }  // namespace cm

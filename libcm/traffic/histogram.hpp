@@ -27,4 +27,7 @@ class Histogram {
   Duration largest_{};
 };
 
+/// For a mesh, which judges paths by their shortest round trips.
+std::optional<RoundTrips> round_trips_with_least(const Histogram& histogram);
+
 }  // namespace cm

@@ -5,35 +5,8 @@ namespace {
 
 constexpr Duration stamp_unit = 16ns;
 
-constexpr std::uint32_t block = 32;
-
-// These two take one block or more, and no part of one. That is the usual case, and much the cheapest.
-inline void fill_blocks(std::byte* to, std::uint32_t size, std::uint64_t word) {
-  std::byte* const end = to + size;
-  do {
-#pragma GCC unroll 4
-    for (std::uint32_t at = 0; at < block; at += 8) store(to + at, word += wire::pattern_step);
-  } while ((to += block) != end);
-}
-
-inline bool holds_blocks(const std::byte* from, std::uint32_t size, std::uint64_t word) {
-  const std::byte* const end = from + size;
-  do {
-#pragma GCC unroll 4
-    for (std::uint32_t at = 0; at < block; at += 8) {
-      word += wire::pattern_step;
-      if (load<std::uint64_t>(from + at) != word) return false;
-    }
-  } while ((from += block) != end);
-  return true;
-}
-
-bool is_whole_blocks(std::uint32_t size) {
-  return size > header_size && size % block == 0;
-}
-
-constexpr std::uint64_t last_word(std::uint64_t seed, std::uint32_t stamp) {
-  return (seed & 0xffffffff00000000) | stamp;
+bool is_a_few_blocks(std::uint32_t size) {
+  return size > header_size && size < header_size + least_wide_pattern && size % pattern_block == 0;
 }
 
 template <auto Fill>
@@ -49,7 +22,7 @@ void write_run(std::byte* to, const std::byte* end, std::size_t stride, std::uin
     store(to, first);
     store(to + 8, second);
     store(to + 16, extent);
-    store(to + 24, last_word(seed, stamp));
+    store(to + 24, wire::last_word(seed, stamp));
     Fill(to + header_size, size - header_size, seed);
   }
 }
@@ -67,7 +40,7 @@ const Message* skip_run(const Message* message, const Message* end, std::uint64_
     const std::uint64_t seed = wire::seed_of(shared, second);
     if (load<std::uint64_t>(data) != first || load<std::uint64_t>(data + 8) != second ||
         load<std::uint64_t>(data + 16) != extent ||
-        load<std::uint64_t>(data + 24) != last_word(seed, stamp) ||
+        load<std::uint64_t>(data + 24) != wire::last_word(seed, stamp) ||
         !Holds(data + header_size, size - header_size, seed)) {
       break;
     }
@@ -133,28 +106,12 @@ std::uint64_t wire::second_word(const Header& header) {
   return header.sequence << 8 | std::uint64_t{header.last_step} << 4 | header.step;
 }
 
-void fill_pattern(std::byte* to, std::uint32_t size, std::uint64_t seed) {
-  const std::uint32_t whole = size / block * block;
-  if (whole > 0) fill_blocks(to, whole, seed);
-  std::byte last[block];
-  fill_blocks(last, block, seed + whole / 8 * wire::pattern_step);
-  std::memcpy(to + whole, last, size - whole);
-}
-
-bool holds_pattern(const std::byte* from, std::uint32_t size, std::uint64_t seed) {
-  const std::uint32_t whole = size / block * block;
-  std::byte last[block];
-  fill_blocks(last, block, seed + whole / 8 * wire::pattern_step);
-  return (whole == 0 || holds_blocks(from, whole, seed)) &&
-         std::memcmp(from + whole, last, size - whole) == 0;
-}
-
 void write_messages(std::byte* to, std::size_t stride, std::uint32_t count, std::uint32_t size,
                     const Header& header) {
   std::byte* const end = to + count * stride;
   if (size < header_size) {
     for (; to != end; to += stride) std::memset(to, 0, size);
-  } else if (is_whole_blocks(size)) {
+  } else if (is_a_few_blocks(size)) {
     write_run<fill_blocks>(to, end, stride, size, header);
   } else {
     write_run<fill_pattern>(to, end, stride, size, header);
@@ -163,7 +120,7 @@ void write_messages(std::byte* to, std::size_t stride, std::uint32_t count, std:
 
 const Message* skip_in_order(const Message* message, const Message* end, std::uint32_t size,
                              const Header& expected) {
-  const auto skip = is_whole_blocks(size) ? skip_run<holds_blocks> : skip_run<holds_pattern>;
+  const auto skip = is_a_few_blocks(size) ? skip_run<holds_blocks> : skip_run<holds_pattern>;
   const std::uint64_t first = wire::first_word(expected);
   std::uint64_t second = wire::second_word(expected);
   while (message != end && message->size == size) {

@@ -7,6 +7,7 @@
 
 #include "core/bytes.hpp"
 #include "node/channel.hpp"
+#include "traffic/pattern.hpp"
 
 namespace cm {
 
@@ -20,6 +21,8 @@ enum class Kind : std::uint8_t {
   Echo,    ///< To `Data` that asked for one.
   Report,  ///< To an `End`. The body is what the receiver counted.
   Probe,   ///< The mesh's.
+  Load,    ///< The mesh's, under --load. Only some carry the pattern.
+  Credit,  ///< Lets a connection send more `Load`.
 };
 
 namespace flag {
@@ -66,7 +69,6 @@ namespace wire {
 inline constexpr std::uint64_t magic = 0x016bc3;  // The last byte is the version.
 inline constexpr std::uint64_t magic_mask = 0xffffff;
 inline constexpr std::uint64_t next_sequence = 1 << 8;
-inline constexpr std::uint64_t pattern_step = 0x9e3779b97f4a7c15;
 
 std::uint64_t first_word(const Header& header);
 std::uint64_t second_word(const Header& header);
@@ -82,10 +84,11 @@ constexpr std::uint64_t seed_of(std::uint64_t shared, std::uint64_t second) {
   return (shared + second) * 0xff51afd7ed558ccd;
 }
 
-}  // namespace wire
+constexpr std::uint64_t last_word(std::uint64_t seed, std::uint32_t stamp) {
+  return (seed & 0xffffffff00000000) | stamp;
+}
 
-void fill_pattern(std::byte* to, std::uint32_t size, std::uint64_t seed);
-bool holds_pattern(const std::byte* from, std::uint32_t size, std::uint64_t seed);
+}  // namespace wire
 
 /// Writes `count` messages of `size` bytes, numbered from `header.sequence`. One too short for a header is
 /// zeros.

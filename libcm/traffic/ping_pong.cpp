@@ -126,7 +126,7 @@ void PingPong::check(const std::byte* data) {
   const std::uint64_t seed = seed_for(received_, !plan_.is_client);
   for (std::uint64_t at = 0; at < plan_.size; at += page) {
     const auto size = static_cast<std::uint32_t>(std::min<std::uint64_t>(page, plan_.size - at));
-    if (plan_.own_pattern ? holds_pattern(data + at, size, seed + at / 8 * wire::pattern_step)
+    if (plan_.own_pattern ? holds_pattern(data + at, size, seed + at / 8 * pattern_step)
                           : is_stock_page(data + at, size)) {
       continue;
     }

@@ -44,8 +44,7 @@ Need Prober::receive(Channel& channel) {
     overflowed_ = true;
     watch_.note_overflow(now);
   }
-  for (const Message& message : batch)
-    take(read_packet(message.data, message.size, channel.buffer_size()), message.size, now);
+  for (const Message& message : batch) take(channel, message, now);
   return Need::another_turn();
 }
 
@@ -58,7 +57,8 @@ bool Prober::drain(Channel* channel) {
   return std::exchange(overflowed_, false) || (channel != nullptr && channel->overflowed());
 }
 
-void Prober::take(const Packet& packet, std::uint32_t size, TimePoint now) {
+void Prober::take(const Channel& channel, const Message& message, TimePoint now) {
+  const Packet packet = read_packet(message.data, message.size, channel.buffer_size());
   const Header& header = packet.header;
   const bool intact = packet.condition == Condition::Intact;
   if ((!intact && packet.condition != Condition::DamagedPayload) || header.stream != self_.token) return;
@@ -73,8 +73,10 @@ void Prober::take(const Packet& packet, std::uint32_t size, TimePoint now) {
   if (header.kind != Kind::Probe || header.sequence > UINT32_MAX) return;
   if (mark.pass == PulseWatch::pass) return watch_.add(mark.sender, header.sequence, now);
   const FlowOrder order = order_of(mark.sender, self_.position, mark.pass, *flows);
-  counts_.try_emplace({mark.pass, mark.sender}, order).first->second.add(header.sequence, intact);
-  if ((header.flags & flag::wants_echo) != 0 && !self_.sends_to_group) echo(header, size, now);
+  ProbeCount& count = counts_.try_emplace({mark.pass, mark.sender}, order).first->second;
+  count.add(header.sequence, intact);
+  count.note_header(channel.origin(message));
+  if ((header.flags & flag::wants_echo) != 0 && !self_.sends_to_group) echo(header, message.size, now);
 }
 
 // It goes to the peer's known address, not to where the probe claims to be from.

@@ -48,7 +48,7 @@ class Prober final : public Task {
 
  private:
   Need receive(Channel& channel);
-  void take(const Packet& packet, std::uint32_t size, TimePoint now);
+  void take(const Channel& channel, const Message& message, TimePoint now);
   void echo(const Header& probe, std::uint32_t size, TimePoint arrival);
   FlowOrder order_of(std::uint32_t from, std::uint32_t to, std::uint32_t pass, std::uint32_t flows) const;
 

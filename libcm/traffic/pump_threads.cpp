@@ -8,9 +8,9 @@ namespace cm {
 PumpThreads::PumpThreads(EventLoop& home, std::span<const Assignment> assignments, const Tuning& tuning)
     : working_(assignments.size()) {
   const std::size_t threads = std::min<std::size_t>(tuning.threads, assignments.size());
-  if (threads > 1) loops_.resize(threads);
+  if (threads > 1 || tuning.spares_home) loops_.resize(threads);
   for (const Assignment& assignment : assignments) {
-    EventLoop& loop = threads > 1 ? loops_[pumps_.size() % threads] : home;
+    EventLoop& loop = loops_.empty() ? home : loops_[pumps_.size() % threads];
     pumps_.emplace_back(loop, *assignment.node, *assignment.task, tuning.polling,
                         assignments.size() == threads, [this, &home] {
                           if (--working_ == 0) home.post([] {});
@@ -19,7 +19,7 @@ PumpThreads::PumpThreads(EventLoop& home, std::span<const Assignment> assignment
   const std::vector<unsigned> cpus = tuning.pin && !assignments.empty()
                                          ? cpus_near(assignments.front().node->facts().port->device)
                                          : std::vector<unsigned>();
-  if (threads == 1 && !cpus.empty()) pin_thread(pthread_self(), cpus.front());
+  if (loops_.empty() && !cpus.empty()) pin_thread(pthread_self(), cpus.front());
   for (EventLoop& loop : loops_) {
     std::exception_ptr& thrown = thrown_.emplace_back();
     threads_.emplace_back([this, &home, &loop, &thrown](const std::stop_token& stop) {

@@ -11,7 +11,8 @@ namespace cm {
 struct Tuning {
   Polling polling = Polling::Adaptive;
   std::uint32_t threads = 1;
-  bool pin = false;  ///< Each thread stays on one CPU near the device.
+  bool pin = false;          ///< Each thread stays on one CPU near the device.
+  bool spares_home = false;  ///< Even one thread is a new one, so that the caller's loop stays prompt.
 };
 
 struct Assignment {

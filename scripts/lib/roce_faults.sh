@@ -50,6 +50,9 @@ netem 'duplicate 30%'
 fault reorder "half of what host 2 sends is held for 30 ms"
 netem 'delay 30ms reorder 50%'
 
+fault delay "all that host 2 sends is held for 40 ms"
+netem 'delay 40ms'
+
 fault corrupt "10% of the frames that host 2 sends have one bit flipped"
 netem 'corrupt 10%'
 
@@ -61,6 +64,17 @@ drops {iifname,oifname}' p2 udp dport 4791'
 
 fault dscp "DSCP 26 (TOS 104) is dropped to and from host 2"
 drops {iifname,oifname}' p2 ip dscp 26'
+
+fault dscp_rewrite "the switch turns DSCP 26 into 0 towards host 2"
+inject_dscp_rewrite() { add_drop_table dscp_rewrite forward 'oifname p2 ip dscp 26 ip dscp set 0'; }
+heal_dscp_rewrite() { switch nft delete table bridge fault_dscp_rewrite; }
+
+fault shaped "not a fault: every switch port sends at 10 Mbit/s, so that the links are the limit and not the guests"
+changed_by apply_shaping
+fault slow_port "switch port p2 sends at 8 Mbit/s"
+changed_by apply_shaping
+fault short_queue "switch port p2 sends at 10 Mbit/s, and holds only 160 kB"
+changed_by apply_shaping
 
 fault ecmp "RoCE data from host 2 is dropped for one UDP source port in four; CM passes"
 drops 'iifname p2 udp dport 4791 @th,104,24 != 1 jhash udp sport mod 4 seed 1 0' # QP 1 is the CM's
@@ -188,6 +202,16 @@ apply_netem() {
   # Not `replace`, which keeps some of the options that it is not given.
   on 2 "tc qdisc delete dev eth0 root 2>/dev/null; ${options:+tc qdisc add dev eth0 root netem}${options:-true}"
 }
+
+shape_switch_port() {
+  local rate='' limit=16m
+  if is_active shaped; then rate=10mbit; fi
+  if (($1 == 2)) && is_active short_queue; then rate=10mbit limit=160k; fi
+  if (($1 == 2)) && is_active slow_port; then rate=8mbit; fi
+  switch tc qdisc delete dev "p$1" root 2>/dev/null || true
+  [[ -z $rate ]] || switch tc qdisc add dev "p$1" root tbf rate $rate burst 16k limit $limit
+}
+apply_shaping() { for_each_guest shape_switch_port; }
 
 set_guest_mtu() {
   local mtu=1500

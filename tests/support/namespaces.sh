@@ -37,3 +37,11 @@ table bridge faults {
 }
 NFT
 }
+
+# shape I SEND RECEIVE: the rates of host I's port, as tc takes them.
+shape() {
+  in_host "$1" tc qdisc replace dev eth0 root tbf rate "$2" burst 16k latency 50ms
+  tc qdisc replace dev "p$1" root tbf rate "$3" burst 16k latency 50ms
+}
+
+shape_all() { for ((shaped = 1; shaped <= $1; shaped++)); do shape $shaped "$2" "$2"; done; }

@@ -33,3 +33,9 @@ expect_lines() {
 expect_findings() {
   expect_equal "$(json "$1" '.findings[] | [.severity, .cause] + .hosts | join(" ")' | sort)" "$(printf '%s\n' "${@:2}" | sort)"
 }
+
+# expect_errors NAME [ERROR...]: the same for the errors alone, each written as "CAUSE SUSPECT...".
+expect_errors() {
+  expect_equal "$(json "$1" '.findings[] | select(.severity == "error") | [.cause] + .hosts | join(" ")' | sort)" \
+    "$(printf '%s\n' "${@:2}" | sort)"
+}

@@ -41,6 +41,7 @@ class DoctorCommand : public Subcommand {
     refuse_conflicts();
     if (!source_.empty()) question_.source = cm::resolve_name(source_).front();
     if (!peer_.empty()) question_.peer = cm::resolve_peer(peer_, question_.source);
+    question_.reads_history = true;
     const cm::HostCheck check = cm::examine_host(question_);
     cm::RunResult result = local_result(check.findings);
     result.provider = provider_;

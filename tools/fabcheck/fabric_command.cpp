@@ -6,6 +6,8 @@
 #include <array>
 #include <cstdlib>
 
+#include <cstring>
+#include <fstream>
 #include "core/text.hpp"
 #include "device/machine_limits.hpp"
 #include "mesh/mesh.hpp"
@@ -20,6 +22,28 @@ namespace {
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+// As a shell would take it. A host file that was handed over as text is cut short: the report lists the
+// hosts.
+std::string own_command() {
+  constexpr std::size_t longest_word = 200;
+  std::ifstream words("/proc/self/cmdline");
+  std::string command;
+  for (std::string word; std::getline(words, word, '\0');) {
+    if (command.empty()) word = "fabcheck";
+    if (word.size() > longest_word) word = word.substr(0, longest_word) + "...";
+    const auto is_plain = [](unsigned char letter) {
+      return std::isalnum(letter) != 0 || std::strchr("@%+=:,./-_", letter) != nullptr;
+    };
+    if (word.empty() || !std::ranges::all_of(word, is_plain)) {
+      for (std::size_t at = word.find('\''); at != std::string::npos; at = word.find('\'', at + 4))
+        word.replace(at, 1, "'\\''");
+      word = fmt::format("'{}'", word);
+    }
+    command += (command.empty() ? "" : " ") + word;
+  }
+  return command;
 }
 
 bool is_launched() {
@@ -40,12 +64,13 @@ Command FabricCommand::with_fabric_options(Command command) {
        {"--wait", "SECONDS", "For the hosts to arrive (60, then 15 after the latest; 0 is no limit)",
         seconds(options_.wait)},
        {"--timeout", "SECONDS", "For each set-up step; a host that is silent for twice this is lost (5)",
-        seconds(options_.timeout, 0.001)},
+        seconds(options_.timeout, 0.001), /*required=*/false, /*keeps_prefixes=*/true},
        {"--self", "NAME", "Which listed host this is (by its name or addresses)", text(options_.self),
         /*required=*/false, /*keeps_prefixes=*/true},
        {"--leader", "NAME", "The host that leads and reports (the first)", text(options_.leader)},
        {"--port", "N", "The leader's TCP port (7176)", number(options_.port, 1, 65535)},
        {"--run-id", "TEXT", "Keeps two runs apart (the Slurm job and step)", text(options_.run_id)},
+       {"--title", "TEXT", "A heading for the report", text(options_.title)},
        {"--hosts-text", "TEXT", "The lines of a host file, for hosts that lack the file", text(hosts_text_)},
        {"--list-hosts", "", "Only check the options, and print the hosts' names", flag(lists_hosts_)}});
   if (const std::string job = environment("SLURM_JOB_ID"); !job.empty())
@@ -75,6 +100,9 @@ int FabricCommand::run(Console& console) {
     for (const cm::Host& host : options_.hosts) console.document(cm::printable(host.name) + '\n');
     return exit_status::pass;
   }
+  options_.command = own_command();
+  if (options_.load && !cm::is_member(options_))
+    console.error_line("fabcheck: --load will fill the links, and slow down all other traffic on them.");
   cm::allow_many_descriptors();
   cm::EventLoop loop;
   loop.catch_signals();

@@ -19,6 +19,7 @@ class MeshCommand : public FabricCommand {
         "first reports.",
         "  fabcheck mesh --hosts 'gpu[001-064]'\n"
         "  fabcheck mesh --hosts @hosts.txt --only mtu --expect-mtu 4096\n"
+        "  fabcheck mesh --hosts @hosts.txt --tos 104 --load --expect-rate 350 --lossless\n"
         "  srun fabcheck mesh --rails all --tos 104 --duration 600 --json > run.json\n",
         {
             {"--only", "CHECKS", "Some of ud,rc,multicast,mtu,pkey",
@@ -40,6 +41,16 @@ class MeshCommand : public FabricCommand {
             {"--duration", "SECONDS", "Go on probing for this long", seconds(options().duration, 0.001)},
             {"--max-loss", "PERCENT", "Loss on a pair that still passes (0)",
              real(options().max_loss, 0, 100)},
+            {"--expect-rtt", "MICROSECONDS", "Fail where even the shortest round trip takes longer",
+             [this](const std::string& time) { options().expected_rtt_us = read_real(time, 0.1, 1e7); }},
+            {"--load", "", "Fill the links, to measure each port's bandwidth and try incast",
+             flag(options().load)},
+            {"--expect-rate", "GBPS", "With --load: fail where a port carries less",
+             [this](const std::string& gbps) {
+               options().expected_rate_gbps = read_real(gbps, 1e-6, 100000);
+             }},
+            {"--lossless", "", "With --load: fail if incast drops datagrams, as it does on InfiniBand",
+             flag(options().lossless)},
         }};
     command.add(pkey_options(options().pkey));
     return with_fabric_options(std::move(command));

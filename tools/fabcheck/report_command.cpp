@@ -59,23 +59,26 @@ cm::SavedRun load(const std::string& path, bool keeps_original, cm::Findings& le
 class ReportCommand final : public Subcommand {
  public:
   Command describe() override {
-    return {"report",
-            "Shows a run that was saved with --json.",
-            "  fabcheck report run.json\n"
-            "  fabcheck report run.json --baseline last-week.json -o run.html\n"
-            "  fabcheck report run.json --format junit > junit.xml\n",
-            {{"RUN", "FILE", "The saved run; - is standard input", text(path_), true},
-             {"--format", "NAME",
-              "text, html, junit, prometheus or json (default: by the output's extension, or text)",
-              [this](const std::string& name) { choose_format(name); }},
-             {"--baseline", "FILE", "An earlier run: also show what changed since", file(baseline_path_)},
-             {"-o,--output", "FILE", "Write the report there, replacing it in one step", file(output_path_)},
-             {.names = "--label",
-              .value_name = "KEY=VALUE",
-              .help = "Put this label on every Prometheus series; repeat it for more",
-              .read = [this](const std::string& label) { add_label(label); },
-              .repeats = true},
-             {"--dry-run", "", "Only check that the files can be read and written", flag(is_dry_run_)}}};
+    return {
+        "report",
+        "Shows a run that was saved with --json.",
+        "  fabcheck report run.json\n"
+        "  fabcheck report run.json --baseline last-week.json -o run.html\n"
+        "  fabcheck report run.json --format junit > junit.xml\n",
+        {{"RUN", "FILE", "The saved run; - is standard input", text(path_), true},
+         {"--format", "NAME",
+          "text, html, junit, prometheus or json (default: by the output's extension, or text)",
+          [this](const std::string& name) { choose_format(name); }, /*required=*/false,
+          /*keeps_prefixes=*/true},
+         {"--baseline", "FILE", "An earlier run: also show what changed since", file(baseline_path_)},
+         {"--fail-on-change", "", "Fail if something is worse than in the baseline", flag(fails_on_change_)},
+         {"-o,--output", "FILE", "Write the report there, replacing it in one step", file(output_path_)},
+         {.names = "--label",
+          .value_name = "KEY=VALUE",
+          .help = "Put this label on every Prometheus series; repeat it for more",
+          .read = [this](const std::string& label) { add_label(label); },
+          .repeats = true},
+         {"--dry-run", "", "Only check that the files can be read and written", flag(is_dry_run_)}}};
   }
 
   int run(Console& console) override {
@@ -85,11 +88,12 @@ class ReportCommand final : public Subcommand {
     std::signal(SIGXFSZ, SIG_IGN);  // Then a write past `ulimit -f` fails, and is reported.
 
     cm::Findings left_out;
-    const cm::SavedRun saved = load(path_, console.wants_json() || format.name == json_format.name, left_out);
+    cm::SavedRun saved = load(path_, console.wants_json() || format.name == json_format.name, left_out);
     std::optional<cm::Changes> changes;
     if (cm::Findings unused; baseline_path_)
       changes = cm::changes_between(load(*baseline_path_, false, unused).run, saved.run);
     if (is_dry_run_) return exit_status::pass;
+    if (changes && fails_on_change_) cm::fail_if_worse(saved, *changes);
     console.error_lines(cm::findings_text(left_out, "fabcheck: not in the leader's report: "));
 
     const auto render = [&](const Format& as) {
@@ -106,6 +110,8 @@ class ReportCommand final : public Subcommand {
 
  private:
   void check_output(const Format& format, bool wants_json) const {
+    if (fails_on_change_ && !baseline_path_)
+      refuse("--fail-on-change has nothing to compare with.", "Add --baseline FILE.");
     if (!labels_.empty() && format.name != prometheus_format.name)
       refuse("Only Prometheus series take a --label.", "Add --format prometheus, or leave it out.");
     if (wants_json && !output_path_ && format.name != text_format.name) {
@@ -166,6 +172,7 @@ class ReportCommand final : public Subcommand {
   const Format* format_ = nullptr;
   cm::RunLabels labels_;
   bool is_dry_run_ = false;
+  bool fails_on_change_ = false;
 };
 
 }  // namespace

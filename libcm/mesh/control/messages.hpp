@@ -10,6 +10,7 @@
 #include "core/address.hpp"
 #include "diagnosis/survey.hpp"
 #include "mesh/control/beacon_messages.hpp"
+#include "mesh/control/load_messages.hpp"
 #include "mesh/control/partition_messages.hpp"
 
 namespace cm::control {
@@ -155,7 +156,7 @@ struct Pass {
   std::uint32_t size = 0;  ///< Of full-size multicast, which must fit every receiver.
   auto fields() {
     return std::tie(number, trial.carrier, trial.tos, trial.sizes, count, rate, soak, shares, trial.full,
-                    size);
+                    size, trial.timed);
   }
 };
 
@@ -207,13 +208,24 @@ struct TrialReport {
   std::vector<PairDetail> incoming;
   std::vector<PairDetail> outgoing;
   auto fields() {
-    return std::tie(rail, trial.carrier, trial.tos, trial.sizes, symptoms, incoming, outgoing, trial.full);
+    return std::tie(rail, trial.carrier, trial.tos, trial.sizes, symptoms, incoming, outgoing, trial.full,
+                    trial.timed);
   }
 };
+struct CounterRise {
+  std::uint32_t rail = 0;
+  std::string name;
+  std::uint64_t rise = 0;  ///< Since the port was opened.
+
+  auto fields() { return std::tie(rail, name, rise); }
+};
+
 struct Summary {
   std::vector<TrialReport> reports;
   Findings findings;
-  auto fields() { return std::tie(reports, findings); }
+  std::vector<CounterRise> counters;
+
+  auto fields() { return std::tie(reports, findings, counters); }
 };
 
 /// The last word, which has no answer.
@@ -222,10 +234,11 @@ struct Conclusion {
   auto fields() { return std::tie(verdict); }
 };
 
-using Message = std::variant<Heartbeat, Join, Welcome, Open, Opened, Roster, Done, Pass, Collect, Collected,
-                             Summarize, Summary, Conclusion, JoinGroup, ListTables, Tables, OpenQps,
-                             QpsOpened, ProbeQps, QpsProbed, CountProbes, QpsCounted, AskManager,
-                             ManagerAnswers, ListenForBeacons, SendBeacons, CollectBeacons, Beacons>;
+using Message =
+    std::variant<Heartbeat, Join, Welcome, Open, Opened, Roster, Done, Pass, Collect, Collected, Summarize,
+                 Summary, Conclusion, JoinGroup, ListTables, Tables, OpenQps, QpsOpened, ProbeQps, QpsProbed,
+                 CountProbes, QpsCounted, AskManager, ManagerAnswers, ListenForBeacons, SendBeacons,
+                 CollectBeacons, Beacons, OpenLoad, LoadOpened, SendLoad, LoadSent, CountLoad, LoadCounted>;
 
 std::string encode(Message message);
 /// Nothing for text that is not a message. Its numbers fit their types, and mean nothing yet.

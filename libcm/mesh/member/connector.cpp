@@ -140,12 +140,13 @@ void Connector::on_request(Request request) {
   if (peers_ == nullptr || !of_this_run || !request.from || sessions_.size() >= most_sessions ||
       !peers_->knows_caller(*request.from, request.gid))
     return;
+  if (take_flood_) return take_flood_(std::move(request.backend));
   start(config_for(Role::ConnectedServer), std::move(request.backend), {});
 }
 
-bool Connector::call(std::uint32_t peer, std::uint8_t tos, Called called) {
+std::optional<NodeConfig> Connector::config_to(std::uint32_t peer, std::uint8_t tos) {
   const Peer* known = peers_->find(peer);
-  if (known == nullptr || !listener_) return false;
+  if (known == nullptr || !listener_) return std::nullopt;
   NodeConfig config = config_for(Role::ConnectedClient);
   // Without the connection manager, the two ends swap their addresses over any network that joins them.
   const bool over_control = known->control && !known->answers_udp;
@@ -155,8 +156,14 @@ bool Connector::call(std::uint32_t peer, std::uint8_t tos, Called called) {
   if (tos != 0) config.path.tos = tos;
   if (port_.priority_of(tos) != 0 && !port_.abilities().connection_manager)
     config.path.sl = port_.priority_of(tos);
-  std::unique_ptr<Backend> backend = port_.provider().create_backend(config);
-  start(std::move(config), std::move(backend), std::move(called));
+  return config;
+}
+
+bool Connector::call(std::uint32_t peer, std::uint8_t tos, Called called) {
+  std::optional<NodeConfig> config = config_to(peer, tos);
+  if (!config) return false;
+  std::unique_ptr<Backend> backend = port_.provider().create_backend(*config);
+  start(std::move(*config), std::move(backend), std::move(called));
   return true;
 }
 

@@ -25,6 +25,10 @@ class Connector {
   std::uint16_t listening_port() const { return listener_ ? listener_->port() : 0; }
   /// False if the peer may not be called.
   bool call(std::uint32_t peer, std::uint8_t tos, Called called);
+  /// For a node that calls the peer. Nothing if the peer may not be called.
+  std::optional<NodeConfig> config_to(std::uint32_t peer, std::uint8_t tos);
+  /// From now on, every call comes to flood this port, and goes there.
+  void pass_on_floods(std::function<void(std::unique_ptr<Backend>)> take) { take_flood_ = std::move(take); }
   /// How many calls it may make at once.
   std::size_t most_calls() const { return most_calls_; }
 
@@ -48,6 +52,7 @@ class Connector {
   PeerBook* peers_ = nullptr;
   std::unique_ptr<Listener> listener_;
   std::list<Session> sessions_;
+  std::function<void(std::unique_ptr<Backend>)> take_flood_;
   Lifetime lifetime_;
 };
 

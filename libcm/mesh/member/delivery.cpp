@@ -75,7 +75,7 @@ class Delivery final : public TrialTask {
       const auto trips = round_trips_.find(peer);
       if (trips == round_trips_.end() && !detail.flow.sl) return;
       report.add(Side::Outgoing, peer, symptoms, [&] {
-        if (trips != round_trips_.end()) detail.flow.rtt_us = trips->second.round_trips();
+        if (trips != round_trips_.end()) detail.flow.rtt_us = round_trips_with_least(trips->second);
         return detail;
       });
     });
@@ -114,7 +114,7 @@ class Delivery final : public TrialTask {
   ProbeSeries series_to_peers() {
     ProbeSeries series{.count = pass_.count,
                        .rate = static_cast<double>(pass_.rate),
-                       .echo_stride = std::clamp(pass_.count / 16 * 2, 4U, 16U),
+                       .echo_stride = pass_.trial.timed ? 1 : std::clamp(pass_.count / 16 * 2, 4U, 16U),
                        .start = Clock::now()};
     for (const std::uint32_t peer : to_) {
       // Loopback allows 64 KiB, of which a socket holds only a few.

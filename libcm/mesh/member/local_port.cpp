@@ -6,7 +6,6 @@
 #include "core/text.hpp"
 #include "device/machine_limits.hpp"
 #include "device/quirks.hpp"
-#include "diagnosis/links.hpp"
 #include "provider/path_finder.hpp"
 #include "run/explain.hpp"
 #include "traffic/probe.hpp"
@@ -57,6 +56,7 @@ LocalPort::LocalPort(EventLoop& loop, Providers& providers, const MeshOptions& o
     : loop_(loop),
       providers_(providers),
       options_(options),
+      host_(host.evidence),
       site_(std::move(site)),
       sharers_(static_cast<std::uint32_t>(host.sites.size())) {
   try {
@@ -184,11 +184,9 @@ void LocalPort::take_stock() {
   take_stock_of(Carrier::Datagram);
   take_stock_of(Carrier::Udp);
   waits_to_join_ = !broken_ && options_.wants(Check::Multicast);
-  if (!abilities_.rdma) return;
-  // The speed of a port that did not open may be the reason.
-  link_ = facts_.port ? facts_.port->link : site_.rdma_port.value_or(Port()).link;
   if (!facts_.port) return;
-  counters_at_start_ = read_link_counters(*facts_.port);
+  link_.emplace(*facts_.port, site_.netdev, host_);
+  if (!abilities_.rdma) return;
   if (!quirks_of(*facts_.port).overruns.empty()) drops_.emplace(*facts_.port);
   if (!broken_ && facts_.port->transport == Transport::Roce && site_.address) find_priorities();
 }
@@ -264,6 +262,11 @@ control::Carriers LocalPort::carriers() const {
   return carriers;
 }
 
+// The speed of a port that did not open may be the reason.
+LinkSpeed LocalPort::speed() const {
+  return link_ ? link_->speed() : abilities_.rdma ? site_.rdma_port.value_or(Port()).link : LinkSpeed();
+}
+
 control::Contact LocalPort::contact() const {
   control::Contact contact{.carriers = carriers(),
                            .address = site_.address ? site_.address->text() : "",
@@ -275,7 +278,7 @@ control::Contact LocalPort::contact() const {
   contact.prefix_length = site_.prefix_length;
   contact.multicast_mtu = multicast_mtu_;
   contact.needs_no_ipoib = site_.by_lid;
-  contact.rate_mbps = static_cast<std::uint32_t>(link_.rate_gbps.value_or(0) * 1000);
+  contact.rate_mbps = static_cast<std::uint32_t>(speed().rate_gbps.value_or(0) * 1000);
   contact.waits_to_join = waits_to_join_;
   if (facts_.gid && facts_.port->transport == Transport::InfiniBand) {
     contact.gid = facts_.gid->gid.text();
@@ -293,7 +296,8 @@ Endpoint LocalPort::endpoint() const {
       facts_.port ? endpoint_of(facts_) : Endpoint{.device = site_.device, .port = site_.port};
   if (!facts_.port && site_.rdma_port) endpoint = spare_port_of(*site_.rdma_port, {}).endpoint;
   if (endpoint.device.empty() && !abilities_.rdma) endpoint.device = site_.netdev;
-  endpoint.link = link_;
+  endpoint.link = speed();
+  if (link_) link_->describe(endpoint);
   endpoint.far_end = site_.far_end;
   endpoint.netdev = site_.netdev;
   if (site_.address) endpoint.address = site_.address->text();
@@ -331,9 +335,8 @@ Findings LocalPort::findings() const {
                            .likely());
   }
   // A link that was seen to go down needs no counter to say so.
-  if (counters_at_start_.empty() || (failure && failure->cause == cause::port_down)) return findings;
-  if (auto errors = judge_link_counters(*facts_.port, counters_at_start_, read_link_counters(*facts_.port)))
-    findings.push_back(std::move(*errors));
+  if (!link_ || (failure && failure->cause == cause::port_down)) return findings;
+  if (auto errors = link_->errors()) findings.push_back(std::move(*errors));
   return findings;
 }
 

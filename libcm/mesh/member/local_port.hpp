@@ -4,9 +4,9 @@
 #include <deque>
 
 #include "device/counters.hpp"
-#include "inspect/link_counters.hpp"
 #include "mesh/control/directory.hpp"
 #include "mesh/control/messages.hpp"
+#include "mesh/member/link_watch.hpp"
 #include "mesh/member/rails.hpp"
 #include "node/node.hpp"
 #include "provider/providers.hpp"
@@ -44,6 +44,8 @@ class LocalPort {
   }
   /// Its share of what the process may lock.
   std::uint64_t lockable() const;
+  /// How many ports of this host are under test.
+  std::uint32_t sharers() const { return sharers_; }
   const Site& site() const { return site_; }
   const ProviderAbilities& abilities() const { return abilities_; }
   Provider& provider() const { return providers_[options_.provider]; }
@@ -60,6 +62,7 @@ class LocalPort {
   control::Contact contact() const;
   Endpoint endpoint() const;
   Findings findings() const;
+  Counters counter_rises() const { return link_ ? link_->rises() : Counters(); }
   void add_finding(Finding finding) { add_once(findings_, std::move(finding)); }
 
  private:
@@ -79,6 +82,7 @@ class LocalPort {
   void open(Carrier carrier, const std::string& provider, const NodeConfig& inbox, NodeConfig outlet,
             std::uint32_t outlets);
   Blueprint blueprint() const;
+  LinkSpeed speed() const;
   std::uint64_t memory_for_a_flow() const;
   void open_nodes();
   void find_priorities();
@@ -90,6 +94,7 @@ class LocalPort {
   Providers& providers_;
   const MeshOptions& options_;
   const ProviderAbilities abilities_ = abilities_of(options_.provider);
+  const HostEvidence& host_;
   const Site site_;
   const std::uint32_t sharers_;
   std::deque<Node> nodes_;
@@ -97,8 +102,7 @@ class LocalPort {
   PathFacts facts_;
   std::map<std::uint8_t, std::uint8_t> priorities_;
   std::optional<CounterWatch> drops_;
-  LinkSpeed link_;
-  LinkCounters counters_at_start_;
+  std::optional<LinkWatch> link_;
   std::uint32_t multicast_mtu_ = 0;
   Findings findings_;
   bool broken_ = false;

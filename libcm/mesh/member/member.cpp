@@ -39,6 +39,12 @@ std::optional<control::Message> Member::answer(const control::Message& request) 
   if (const auto* pass = std::get_if<Pass>(&request)) return run_pass(*pass);
   if (const auto* terms = std::get_if<Collect>(&request)) return collect(*terms);
   if (const auto* terms = std::get_if<Summarize>(&request)) return summarize(*terms);
+  if (const auto* terms = std::get_if<OpenLoad>(&request); terms != nullptr && options_.load && !load_)
+    return load_.emplace(loop_, options_, rails_, token_, abandoned_).open(*terms);
+  if (const auto* orders = std::get_if<SendLoad>(&request); orders != nullptr && load_)
+    return load_->send(*orders);
+  if (const auto* terms = std::get_if<CountLoad>(&request); terms != nullptr && load_)
+    return load_->count(*terms);
   return answer_about_beacons(request);
 }
 
@@ -74,7 +80,8 @@ control::Opened Member::open(const control::Open& terms) {
     Rail& rail = rails_[at];
     loop_.run_until([&] { return rail.port->is_settled(); });
     rail.port->take_stock();
-    if (options_.wants(Check::Rc)) rail.connector.emplace(loop_, *rail.port, token_);
+    if (options_.wants(Check::Rc) || (options_.load && rail.port->abilities().connections))
+      rail.connector.emplace(loop_, *rail.port, token_);
     if (!terms.orders_joins || rail.port->contact().gid.empty()) joining.push_back(at);
   }
   join_group(joining);
@@ -245,6 +252,8 @@ control::Collected Member::collect(const control::Collect& terms) {
 control::Summary Member::summarize(const control::Summarize& terms) {
   control::Summary summary{.findings = findings()};
   for (std::uint32_t at = 0; at < rails_.size(); ++at) {
+    for (const auto& [name, rise] : rails_[at].port->counter_rises())
+      summary.counters.push_back({at, name, rise});
     for (const auto& [trial, task] : rails_[at].tasks) {
       if (terms.only_news && !unsummarized_.contains(trial)) continue;
       ReportWriter writer(terms, rails_[at].position, endpoints());

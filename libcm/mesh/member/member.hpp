@@ -2,10 +2,8 @@
 #pragma once
 
 #include "mesh/member/beacons.hpp"
-#include "mesh/member/connector.hpp"
+#include "mesh/member/host_load.hpp"
 #include "mesh/member/member_part.hpp"
-#include "mesh/member/port_prober.hpp"
-#include "mesh/member/trial_task.hpp"
 
 namespace cm {
 
@@ -20,18 +18,7 @@ class Member final : public MemberPart {
   std::chrono::system_clock::time_point began() const override { return began_on_wall_; }
 
  private:
-  // In the order that they depend on each other.
-  struct Rail {
-    std::optional<LocalPort> port;
-    PeerBook* peers = nullptr;
-    std::optional<Connector> connector;
-    std::optional<PathBook> paths;
-    std::map<Carrier, PortProber> probers;
-    std::map<Trial, std::unique_ptr<TrialTask>> tasks;
-    TrialTask* current = nullptr;
-    TrialTask::Ending ending;
-    std::uint32_t position = 0;
-  };
+  using Rail = MemberRail;
 
   control::Opened open(const control::Open& terms);
   void join_group(std::span<const std::uint32_t> rails);
@@ -56,7 +43,8 @@ class Member final : public MemberPart {
   HostRails host_;
   std::optional<control::Roster> roster_;
   std::map<bool, PeerBook> peers_;  ///< For the ports that are on InfiniBand, and for the others.
-  std::deque<Rail> rails_;
+  MemberRails rails_;
+  std::optional<HostLoad> load_;
   std::optional<BeaconRound> beacons_;
   Findings findings_;
   std::optional<control::Opened> opened_;

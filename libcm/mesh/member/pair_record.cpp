@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 
+#include <bit>
 #include "traffic/pulse_watch.hpp"
 
 namespace cm {
@@ -25,6 +26,8 @@ std::uint64_t lost_in(const std::vector<Outage>& outages) {
 
 bool PairRecord::add(const ProbeCount& pass, const Terms& terms) {
   corrupt_ += pass.corrupt();
+  const std::uint64_t other_dscps = pass.dscps() & ~(std::uint64_t{1} << (terms.tos >> 2));
+  if (terms.tos != 0 && other_dscps != 0) arrived_tos_ = std::countr_zero(other_dscps) << 2;
   if (terms.sent == 0) return pass.corrupt() > 0;
   const std::uint64_t arrived = std::min<std::uint64_t>(pass.window().distinct(), terms.sent);
   const std::uint64_t lost = terms.sent - arrived;
@@ -128,7 +131,8 @@ bool PairRecord::is_uneven() const {
 
 std::vector<Symptom> PairRecord::symptoms(double max_loss) const {
   std::vector<Symptom> symptoms;
-  if (sent_ == arrived_ && timed_cuts_.empty() && duplicated_ + reordered_ + corrupt_ == 0) return symptoms;
+  if (sent_ == arrived_ && timed_cuts_.empty() && !arrived_tos_ && duplicated_ + reordered_ + corrupt_ == 0)
+    return symptoms;
   const std::vector<Outage> cuts = outages();
   std::uint64_t lost = sent_ - arrived_ - overrun_ - lost_in(cuts);
   if (is_silent()) {
@@ -153,6 +157,7 @@ std::vector<Symptom> PairRecord::symptoms(double max_loss) const {
   if (duplicating_passes_ >= 2) symptoms.push_back(Symptom::Duplicated);
   if (reordering_passes_ >= 2) symptoms.push_back(Symptom::Reordered);
   if (corrupt_ > 0) symptoms.push_back(Symptom::Corrupt);
+  if (arrived_tos_) symptoms.push_back(Symptom::Rewritten);
   return symptoms;
 }
 
@@ -179,6 +184,7 @@ Detail PairRecord::detail() const {
                  .outages = timed_cuts_.empty() ? outages() : timed_cuts_};
   if (!timed_cuts_.empty() && open_gap_ && is_long(*open_gap_) && silent_passes_at_end_ >= 2)
     detail.flow.outages.push_back(*open_gap_);
+  detail.flow.arrived_tos = arrived_tos_;
   if (overrun_ > 0) detail.flow.lost_in_receiver = overrun_;
   if (is_uneven()) {
     detail.qps = static_cast<std::uint32_t>(flows_.size());
@@ -202,7 +208,8 @@ control::PassResult PairRecords::end_pass(const std::vector<std::uint32_t>& send
     const std::uint32_t sent =
         shortfall != ending.shortfalls.end() ? std::min(shortfall->second, pass.count) : pass.count;
     PairRecord& record = records_[sender];
-    if (record.add(count_from(sender), {sent, pass.soak, overflowed, ending.began, ending.ended}))
+    if (record.add(count_from(sender),
+                   {sent, pass.soak, overflowed, ending.began, ending.ended, pass.trial.tos}))
       doubtful.add(sender);
     if (record.is_silent()) silent.add(sender);
     const std::vector<Symptom> symptoms = record.symptoms(max_loss_);

@@ -15,6 +15,7 @@ class PairRecord {
     bool overflowed = false;  ///< This end's queue was full, so a gap says nothing of the network.
     double began = 0;         ///< In seconds. The probes are taken to be spread evenly from here
     double ended = 0;         ///< to here.
+    std::uint8_t tos = 0;
   };
 
   /// False if nothing was wrong in this pass.
@@ -56,6 +57,7 @@ class PairRecord {
   std::uint32_t duplicating_passes_ = 0;
   std::uint32_t reordering_passes_ = 0;
   std::uint32_t silent_passes_at_end_ = 0;
+  std::optional<std::uint32_t> arrived_tos_;  ///< If that was not the class of the pass.
   bool has_started_ = false;
   bool lost_in_soak_ = false;
 };

@@ -61,6 +61,20 @@ std::optional<std::uint32_t> PortProber::flows_of(std::uint32_t peer) {
   return carrier_ == Carrier::Multicast ? known->contact.multicast_flows : known->contact.flows;
 }
 
+std::optional<QueueAddress> PortProber::address_of(std::uint32_t peer, std::uint8_t tos) {
+  const Peer* known = peers_.find(peer);
+  if (known == nullptr) return std::nullopt;
+  if (carrier_ == Carrier::Udp) return known->address ? std::optional(known->udp) : std::nullopt;
+  QueueAddress address = known->datagram;
+  address.sl = port_.priority_of(tos);
+  if (paths_ == nullptr) return address;
+  // Only an echo comes before the answer, and it can be spared.
+  const PathBook::Entry* entry = paths_->find(peer, tos);
+  if (entry == nullptr) return std::nullopt;
+  address.sl = entry->sl;
+  return address;
+}
+
 std::optional<ProbePaths::Path> PortProber::path_to(std::uint32_t peer, std::uint32_t flow,
                                                     std::uint8_t tos) {
   Node& node = *port_.outlets(carrier_)[flow];
@@ -77,20 +91,10 @@ std::optional<ProbePaths::Path> PortProber::path_to(std::uint32_t peer, std::uin
       return marked_path(*channel, tos == 0 && priority == 0 ? 0 : channel->destination_for(group, tos), 0,
                          tos);
     }
-    const Peer* known = peers_.find(peer);
-    if (known == nullptr || unreachable_.has(peer) ||
-        (!found_.has(peer) && vain_searches_ >= most_vain_searches))
+    const std::optional<QueueAddress> address = address_of(peer, tos);
+    if (!address || unreachable_.has(peer) || (!found_.has(peer) && vain_searches_ >= most_vain_searches))
       return std::nullopt;
-    if (carrier_ == Carrier::Udp && !known->address) return std::nullopt;
-    QueueAddress address = carrier_ == Carrier::Udp ? known->udp : known->datagram;
-    address.sl = priority;
-    if (paths_ != nullptr) {
-      // Only an echo comes before the answer, and it can be spared.
-      const PathBook::Entry* entry = paths_->find(peer, tos);
-      if (entry == nullptr) return std::nullopt;
-      address.sl = entry->sl;
-    }
-    const Destination destination = channel->destination_for(address, tos);
+    const Destination destination = channel->destination_for(*address, tos);
     found_.add(peer);
     return marked_path(*channel, destination, peer, tos);
   } catch (const Failure& failure) {

@@ -29,6 +29,8 @@ class PortProber final : private ProbePaths {
   bool is_allowed(std::uint32_t peer) { return peers_.find(peer) != nullptr; }
   /// The largest datagram that both ends allow. The peer must be allowed.
   std::uint32_t largest_size(std::uint32_t peer);
+  /// Where the peer takes this carrier, with the SL of the class. Nothing if it may not be sent to yet.
+  std::optional<QueueAddress> address_of(std::uint32_t peer, std::uint8_t tos);
   /// Whether the kernel looked for the peer in vain in this pass.
   bool is_unreachable(std::uint32_t peer) const { return unreachable_.has(peer); }
   /// On InfiniBand: gives `flow` the SL and the rate of the way to the peer, and says what is wrong with it.

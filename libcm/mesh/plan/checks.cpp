@@ -25,6 +25,14 @@ void add_unicast(std::vector<Step>& steps, const MeshOptions& options, Carrier b
                    base == Carrier::Udp ? Effort::Thorough : Effort::Glance,
                    base == Carrier::Udp});
   steps.push_back({unicast, all, listed ? AllPairs : None, Effort::Thorough, true});
+  const auto few = [base](const Known& known) {
+    const PairSet sound = known.usable & (known.heard({base}) - known.in({base}, &Doubts::losing));
+    const PairSet mutual = sound & sound.reversed();
+    const PairSet chosen = controls_for(mutual, mutual);
+    return chosen | chosen.reversed();
+  };
+  steps.push_back(
+      {.trial = {.carrier = base, .timed = true}, .pairs = few, .effort = Effort::Timing, .least_level = 1});
   for (const std::uint8_t tos : options.classes) {
     if (tos != 0) steps.push_back({{Carrier::Datagram, tos}, uncut, AllPairs, Effort::Usual, true});
   }

@@ -59,6 +59,8 @@ void add_endpoint(Layout& layout, const Host& listed, std::uint32_t host, const 
   endpoint.host = listed.name;
   endpoint.name = present ? endpoint_name(listed.name, opened.endpoints, place) : listed.name;
   endpoint.labels = listed.labels;
+  endpoint.counters = {};
+  endpoint.send_gbps = endpoint.receive_gbps = std::nullopt;
   if (present) layout.positions[host][place] = static_cast<std::uint32_t>(layout.contacts.size());
   control::Contact& contact =
       layout.contacts.emplace_back(present ? opened.contacts[place] : control::Contact{});
@@ -122,6 +124,7 @@ Layout lay_out(const MeshOptions& options, const std::vector<control::Opened>& o
     for (const auto& [host, place] : by_rail[rail]) {
       add_endpoint(layout, options.hosts[host], host, opened[host], place);
       layout.endpoints.back().rail = rail;
+      layout.endpoints.back().endpoint.rail = rail + 1;
       layout.endpoints.back().transport =
           static_cast<std::uint32_t>(first_alike - matching.transports.begin());
     }

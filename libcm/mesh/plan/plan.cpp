@@ -33,6 +33,7 @@ std::optional<Round> MeshPlan::next_round(TimePoint now) {
       break;
     case Stage::Summarize: note_summarized(); break;
     case Stage::Beacons: break;
+    case Stage::Load: return follow_up_round();
     case Stage::Over: return std::nullopt;
   }
   if (std::optional<Round> round = beacon_round()) return round;
@@ -66,12 +67,13 @@ Round MeshPlan::roster_round() {
     return step.least_level > level_;
   });
   if (options().duration && level_ == 0) lacking.emplace_back("outages on the way to them");
+  if (options().load && level_ == 0) lacking.emplace_back("--load");
   if (!lacking.empty()) {
-    left_out_ = {
-        warning(cause::untested,
-                fmt::format("Not tested, since some hosts run an older release: {}.", list_of(lacking)),
-                "Install the same release of cmkit on every host.")
-            .on(older)};
+    left_out_ = {(options().load ? error : warning)(
+                     cause::untested,
+                     fmt::format("Not tested, since some hosts run an older release: {}.", list_of(lacking)),
+                     "Install the same release of cmkit on every host.")
+                     .on(older)};
   }
   stage_ = Stage::Roster;
   return to_all(control::Roster{layout_.contacts}, round_limit);
@@ -102,8 +104,19 @@ std::optional<Round> MeshPlan::work_round(TimePoint now) {
     return pass_round(std::move(*order), std::move(progress), now);
   if (!unsummarized_.empty() || (step_ >= 2 * steps_.size() && stage_ != Stage::Summarize))
     return summary_round();
+  if (!load_) return follow_up_round();
   stage_ = Stage::Over;
   return std::nullopt;
+}
+
+// What builds on all that the probes have found. A last summary then brings the ports' counters and findings.
+std::optional<Round> MeshPlan::follow_up_round() {
+  stage_ = Stage::Over;
+  if (!options().load || level_ == 0) return std::nullopt;
+  if (!load_) load_.emplace(options(), layout_, survey(), floods_.emplace(layout_, roll(), pass_.number));
+  stage_ = Stage::Load;
+  std::optional<Round> round = load_->next_round();
+  return round ? round : summary_round();
 }
 
 // Nothing when a summary is due, and at the end.
@@ -148,8 +161,11 @@ Round MeshPlan::pass_round(PassOrder order, std::string progress, TimePoint now)
   order_ = std::move(order);
   const Trial& trial = order_.trial;
   // No receiver gets more than the highest rate, even when many turn to one. A soak is gentler still.
-  const std::uint32_t highest = control::highest_rate(level_) / (trial.full ? 3 : 1);
-  const std::uint32_t intake = order_.soak ? std::min(highest, 2 * order_.count * order_.load) : highest;
+  // Full-size probes stay within 8 Mb/s at the usual MTU, so that a slow port is not taken for a lossy one.
+  const std::uint32_t highest = trial.full ? control::highest_rate(0) / 3 : control::highest_rate(level_);
+  const std::uint32_t passes_a_second = order_.soak ? 2 : trial.timed ? 10 : highest;
+  const auto intake = static_cast<std::uint32_t>(
+      std::min<std::uint64_t>(highest, std::uint64_t{passes_a_second} * order_.count * order_.load));
   const std::uint32_t fan_out = trial.carrier == Carrier::Multicast ? 1 : order_.pairs.widest_row();
   pass_ = {.number = pass_.number + 1,
            .trial = trial,
@@ -202,15 +218,17 @@ Round MeshPlan::summary_round() {
   std::uint64_t first_flows = 0;
   std::uint64_t all_flows = 0;
   bool follows_up = true;
+  bool is_timing = false;
   for (const Step& step : steps_) {
     if (step.listing != Step::Listing::None) all_flows += layout_.planned.size();
     if (step.listing == Step::Listing::AllPairs) first_flows += layout_.planned.size();
     if (unsummarized_.contains(step.trial) && step.listing != Step::Listing::FollowUp &&
         step.effort != TrialSchedule::Effort::Glance)
       follows_up = false;
+    is_timing = is_timing || (step.trial.timed && unsummarized_ == std::set{step.trial});
   }
   const auto each = static_cast<std::uint32_t>(most_pairs_detailed / size / steps_.size());
-  const bool fits = (follows_up ? all_flows : first_flows) <= most_pairs_detailed;
+  const bool fits = is_timing || (follows_up ? all_flows : first_flows) <= most_pairs_detailed;
   soaked_at_summary_ = soaked_;
   stage_ = Stage::Summarize;
   return to_all(
@@ -231,6 +249,7 @@ void MeshPlan::note_summarized() {
 
 bool MeshPlan::take_message(std::uint32_t host, control::Message& answer) {
   if (stage_ == Stage::Beacons) return wire_search_->take(host, answer);
+  if (stage_ == Stage::Load) return floods_->take(host, answer);
   const auto take_as = [&]<class Answer>(std::type_identity<Answer>) {
     Answer* content = std::get_if<Answer>(&answer);
     return content != nullptr && take_answer(host, *content);
@@ -285,6 +304,12 @@ bool MeshPlan::take_answer(std::uint32_t host, control::Summary& answer) {
     if (unsummarized_.contains(report.trial))
       reports_[report.trial].by_endpoint[layout_.positions[host][report.rail]] = std::move(report);
   }
+  constexpr std::size_t most_counters = 64;
+  for (const control::CounterRise& counter : answer.counters) {
+    if (counter.rail >= layout_.positions[host].size()) return false;
+    Counters& counters = layout_.endpoints[layout_.positions[host][counter.rail]].endpoint.counters;
+    if (counters.size() < most_counters) counters[counter.name.substr(0, 64)] = counter.rise;
+  }
   roll().note_findings(host, std::move(answer.findings));
   return true;
 }
@@ -311,7 +336,11 @@ Survey MeshPlan::survey() const {
                 .strict = options().strict,
                 .multicast_size = layout_.multicast_size,
                 .max_loss = options().max_loss / 100,
-                .needs_routed_multicast = options().group || options().only.contains(Check::Multicast)};
+                .needs_routed_multicast = options().group || options().only.contains(Check::Multicast),
+                .expected_rtt_us = options().expected_rtt_us,
+                .expected_rate_gbps = options().expected_rate_gbps,
+                .lossless = options().lossless};
+  if (load_) survey.load = load_->found();
   survey.host_findings.insert(survey.host_findings.end(), left_out_.begin(), left_out_.end());
   for (const auto& [trial, reports] : reports_) {
     if (reports.tested.endpoints() == 0) continue;

@@ -5,6 +5,7 @@
 #include "mesh/plan/joins.hpp"
 #include "mesh/plan/layout.hpp"
 #include "mesh/plan/leader_plan.hpp"
+#include "mesh/plan/load_plan.hpp"
 #include "mesh/plan/wire_search.hpp"
 
 namespace cm {
@@ -17,7 +18,7 @@ class MeshPlan final : public LeaderPlan {
 
  private:
   /// Named for the request that is out.
-  enum class Stage { Start, Open, Join, Roster, Pass, Collect, Summarize, Beacons, Over };
+  enum class Stage { Start, Open, Join, Roster, Pass, Collect, Summarize, Beacons, Load, Over };
   /// One trial, as of its latest summary.
   struct Reports {
     PairSet tested;
@@ -35,6 +36,7 @@ class MeshPlan final : public LeaderPlan {
   Round summary_round();
   void note_summarized();
   std::optional<Round> beacon_round();
+  std::optional<Round> follow_up_round();
   Carrier base_carrier() const;
 
   bool take_message(std::uint32_t host, control::Message& answer) override;
@@ -68,6 +70,8 @@ class MeshPlan final : public LeaderPlan {
   Doubts answers_{0};
 
   std::optional<WireSearch> wire_search_;
+  std::optional<FloodRounds> floods_;
+  std::optional<LoadPlan> load_;
   std::set<Trial> unsummarized_;
   std::map<Trial, Reports> reports_;
 };

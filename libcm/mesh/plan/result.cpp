@@ -9,7 +9,9 @@
 #include "diagnosis/rails.hpp"
 #include "diagnosis/settings.hpp"
 #include "mesh/plan/answers.hpp"
+#include "mesh/plan/checklist.hpp"
 #include "mesh/plan/layout.hpp"
+#include "mesh/plan/load_result.hpp"
 #include "traffic/probe.hpp"
 
 namespace cm {
@@ -85,6 +87,15 @@ void report_gaps(const Survey& survey, const PairSet& planned, bool has_gaps, Ru
   }
   const Coverage& coverage = *run.coverage;
   if (first_error(run.findings) != nullptr) return;
+  if (survey.load && (survey.load->rates.empty() || (survey.lossless && survey.load->incasts.empty()))) {
+    run.findings.insert(
+        run.findings.begin(),
+        error(cause::untested,
+              survey.load->rates.empty() ? "--load found no pair that it could load."
+                                         : "--lossless could not be checked: no incast could be made.",
+              "An incast needs datagrams, which iWARP lacks. `fabcheck info` shows what the ports can do."));
+    return;
+  }
   const auto unsupported = std::find_if(run.findings.begin(), run.findings.end(), [](const Finding& finding) {
     return finding.cause == cause::unsupported;
   });
@@ -152,17 +163,20 @@ RunResult result_of(const Survey& survey, const PairSet& planned, std::span<cons
     has_gaps = has_gaps || tested < meant;
     if (result != nullptr) list_flows(survey, step.trial, *result, options, run.flows);
   }
+  if (survey.load) list_load(survey, run);
   if (run.flows.size() > most_flows_listed) {
     std::stable_partition(run.flows.begin(), run.flows.end(),
-                          [](const Flow& flow) { return flow.lost > 0U || flow.corrupt > 0U; });
+                          [](const Flow& flow) { return flow.lost > 0U || flow.corrupt > 0U || flow.gbps; });
     run.flows.resize(most_flows_listed);
   }
   run.coverage->listed = run.flows.size();
   if (stop) {
     run.findings.insert(run.findings.begin(), *stop);
-    return run;
+  } else {
+    report_gaps(survey, planned, has_gaps, run);
   }
-  report_gaps(survey, planned, has_gaps, run);
+  run.checklist = checklist_of(survey, planned, options, run);
+  if (stop) return run;
   // What one host lacks is a fault of the fabric; only a check that no host could make is not.
   const Finding* failure = first_error(run.findings);
   run.verdict = failure == nullptr                     ? Verdict::Pass

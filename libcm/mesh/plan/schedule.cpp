@@ -25,23 +25,8 @@ std::uint32_t load_of(const Trial& trial, const PairSet& pairs) {
   return senders;
 }
 
-// For each endpoint that sends in `doubtful`: its two neighbours in the roster, which likely share its leaf,
-// and a few partners spread over the rest. They show whether the fault follows the endpoint.
-PairSet controls_for(const PairSet& doubtful, const PairSet& pairs) {
-  constexpr std::size_t spread = 7;
-  PairSet controls(pairs.endpoints());
-  for (std::uint32_t from = 0; from < pairs.endpoints(); ++from) {
-    if (doubtful.from(from).empty()) continue;
-    std::vector<std::uint32_t> partners = pairs.from(from).list();
-    if (partners.empty()) continue;
-    std::rotate(partners.begin(), std::upper_bound(partners.begin(), partners.end(), from), partners.end());
-    for (std::size_t step = 0; step <= spread; ++step)
-      controls.add(from, partners[step * (partners.size() - 1) / spread]);
-  }
-  return controls;
-}
-
-// So few pairs at each endpoint that each gets many probes on every QP, however large the fabric is.
+// So few pairs at each endpoint that each gets many probes on every QP, however large the fabric is. The
+// controls show whether the fault follows the endpoint.
 PairSet focus_on(const PairSet& doubtful, const PairSet& pairs) {
   constexpr std::uint32_t most_an_endpoint = 16;
   const std::uint32_t size = pairs.endpoints();
@@ -67,6 +52,20 @@ PairSet focus_on(const PairSet& doubtful, const PairSet& pairs) {
 
 }  // namespace
 
+PairSet controls_for(const PairSet& senders, const PairSet& pairs) {
+  constexpr std::size_t spread = 7;
+  PairSet controls(pairs.endpoints());
+  for (std::uint32_t from = 0; from < pairs.endpoints(); ++from) {
+    if (senders.from(from).empty()) continue;
+    std::vector<std::uint32_t> partners = pairs.from(from).list();
+    if (partners.empty()) continue;
+    std::rotate(partners.begin(), std::upper_bound(partners.begin(), partners.end(), from), partners.end());
+    for (std::size_t step = 0; step <= spread; ++step)
+      controls.add(from, partners[step * (partners.size() - 1) / spread]);
+  }
+  return controls;
+}
+
 TrialSchedule::TrialSchedule(const Trial& trial, PairSet pairs, Effort effort, std::uint32_t flows,
                              PairSet known)
     : trial_(trial),
@@ -88,16 +87,17 @@ std::optional<PassOrder> TrialSchedule::order_for(PairSet pairs, std::uint32_t b
 }
 
 std::optional<PassOrder> TrialSchedule::next(const IndexSet& able) {
-  while (first_passes_ < (effort_ == Effort::Thorough ? 2U : 1U)) {
+  while (first_passes_ < (effort_ >= Effort::Thorough ? 2U : 1U)) {
     ++first_passes_;
     if (std::optional<PassOrder> order = first_pass(able)) return order;
   }
-  return retests_ < most_retests ? retest(able) : std::nullopt;
+  return retests_ < most_retests && effort_ != Effort::Timing ? retest(able) : std::nullopt;
 }
 
 std::optional<PassOrder> TrialSchedule::first_pass(const IndexSet& able) const {
   PairSet pairs = pairs_.among(able) - doubts_.silent;
   if (effort_ == Effort::Glance) return order_for(std::move(pairs), first_budget, 4, 8);
+  if (effort_ == Effort::Timing) return order_for(std::move(pairs), first_budget, 8, 16);
   if (effort_ == Effort::Thorough) return order_for(std::move(pairs), first_budget, 4, first_budget);
   if (!trial_.full) return order_for(std::move(pairs), first_budget, 4, std::max(128U, 4 * flows_));
   const bool is_unicast = trial_.carrier != Carrier::Multicast;

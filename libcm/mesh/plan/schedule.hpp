@@ -24,12 +24,17 @@ struct PassOrder {
   bool soak = false;
 };
 
+/// For each endpoint that sends in `senders`: its two neighbours in the roster, which likely share its leaf,
+/// and a few partners spread over the rest of its `pairs`.
+PairSet controls_for(const PairSet& senders, const PairSet& pairs);
+
 class TrialSchedule {
  public:
   enum class Effort {
     Glance,  ///< All that matters is whether anything arrives.
     Usual,
     Thorough,  ///< Enough probes to meet loss of a few in a thousand.
+    Timing,    ///< Two short passes, so that one pause of a host does not pass for the path's.
   };
 
   /// `known` are pairs that another trial has shown to be losing, which need not be measured finely again.
