@@ -61,9 +61,9 @@ set(debian_depends ibverbs-providers)
 if(CMKIT_INSTALL_LIBRARY)
   set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME library)
   # libcm is static, so its users link these too.
-  set(linked_modules "fmt librdmacm libibverbs libibumad libibmad libnl-route-3.0 libnl-genl-3.0")
+  set(linked_modules "fmt librdmacm libibverbs libibumad libibmad libibnetdisc libnl-route-3.0 libnl-genl-3.0")
   list(APPEND debian_depends
-    libfmt-dev librdmacm-dev libibverbs-dev libibumad-dev libibmad-dev libnl-route-3-dev libnl-genl-3-dev libasio-dev pkg-config)
+    libfmt-dev librdmacm-dev libibverbs-dev libibumad-dev libibmad-dev libibnetdisc-dev libnl-route-3-dev libnl-genl-3-dev libasio-dev pkg-config)
   get_target_property(public_definition cm_public INTERFACE_COMPILE_DEFINITIONS)
   file(RELATIVE_PATH libdir_to_includedir "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
   if(NOT ASIO_INCLUDE_DIR IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)

@@ -101,6 +101,15 @@ struct Evidence {
   bool operator==(const Evidence&) const = default;
 };
 
+/// A link in one direction. Each end is a hop: the address that answered a trace, or on InfiniBand
+/// DESCRIPTION:PORT.
+struct Link {
+  std::string from;
+  std::string to;
+
+  bool operator==(const Link&) const = default;
+};
+
 struct Finding {
   std::string cause;
   std::string message;  ///< What was seen, as a sentence.
@@ -110,7 +119,8 @@ struct Finding {
   std::vector<std::string> hosts = {};  ///< The suspects, named as the user named them.
   std::vector<Evidence> evidence = {};
   std::vector<std::string> endpoints =
-      {};  ///< The suspects' ports, where a check of a fabric can tell which.
+      {};                        ///< The suspects' ports, where a check of a fabric can tell which.
+  std::vector<Link> links = {};  ///< The suspects between switches. A finding that has any has no hosts.
   bool operator==(const Finding&) const = default;
 };
 

@@ -180,6 +180,23 @@ struct CheckLine {
 /// "pass", "fail" or "not tested".
 std::string_view name_of(CheckLine::Result result);
 
+/// The switches and links that a mesh's traces met.
+struct TracedFabric {
+  struct Switch {
+    std::string name;
+    std::uint32_t tier = 0;  ///< Leaves are 0.
+  };
+  struct Way {
+    std::uint32_t from = 0;  ///< Places in `switches`.
+    std::uint32_t to = 0;
+    std::uint64_t probes = 0;  ///< That are known to have crossed it.
+    std::string fault;         ///< The cause of the finding that names it.
+  };
+
+  std::vector<Switch> switches;
+  std::vector<Way> links;  ///< Each direction is one.
+};
+
 struct RunResult {
   std::string tool;
   std::string provider;
@@ -204,6 +221,7 @@ struct RunResult {
   std::string version;
   std::vector<CheckLine> checklist;
   std::vector<Incast> incasts;
+  std::optional<TracedFabric> traced;
 };
 
 /// For `RunResult::started`.

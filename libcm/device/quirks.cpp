@@ -11,11 +11,13 @@ std::span<const Quirks> all_quirks() {
       {.vendors = {0xffffff, 0, 0x626d74},
        .pins_queues = false,
        .is_software = true,
+       .source_port = Quirks::SourcePort::ByQpNumber,
        .resends = {"completer_retry_err"},
        .repeats = {"rcvd_seq_err", "duplicate_request", "out_of_seq_request"}},
       // mlx5
       {.vendors = {0x02c9, 0x15b3},
        .scatter_variable = "MLX5_SCATTER_TO_CQE",
+       .source_port = Quirks::SourcePort::ByFlowLabel,
        .resends = {"local_ack_timeout_err", "packet_seq_err", "implied_nak_seq_err", "roce_adp_retrans"},
        .repeats = {"duplicate_request", "out_of_sequence"},
        .overruns = {"out_of_buffer"},

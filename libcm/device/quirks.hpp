@@ -19,6 +19,8 @@ struct Quirks {
   /// to the buffer's address, which for device memory is only an offset.
   const char* scatter_variable = nullptr;
 
+  /// How the UDP source port of a RoCE v2 datagram is chosen. Only the first has been seen on a wire.
+  enum class SourcePort { ByQpNumber, ByFlowLabel, Unknown } source_port = SourcePort::Unknown;
   // Files in hw_counters:
   Names resends;     ///< This port had to send again.
   Names repeats;     ///< Its peers did, or their packets came out of order.

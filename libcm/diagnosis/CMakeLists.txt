@@ -1,4 +1,5 @@
 target_sources(cm_internal PRIVATE
+  bad_links.cpp
   blame.cpp
   fabric_blocks.cpp
   fabric_loss.cpp
@@ -12,6 +13,7 @@ target_sources(cm_internal PRIVATE
   inquest.cpp
   latency.cpp
   leaves.cpp
+  link_inference.cpp
   links.cpp
   node_faults.cpp
   pair_set.cpp
@@ -27,6 +29,8 @@ target_sources(cm_internal PRIVATE
   settings.cpp
   subnet.cpp
   suspects.cpp
+  switch_map.cpp
+  traced_fabric.cpp
   under_load.cpp
   wiring.cpp
 )

@@ -50,6 +50,7 @@ std::string trace_command(const Survey& survey, Suspect::Pair pair);
 void find_duplicate_addresses(Inquest& inquest);
 void find_miswiring(Inquest& inquest);
 void find_parted_rails(Inquest& inquest);
+void find_bad_links(Inquest& inquest);
 void find_cuts(Inquest& inquest);
 void find_blocked_trials(Inquest& inquest);
 void find_slow_paths(Inquest& inquest);
@@ -60,5 +61,6 @@ void find_disorder(Inquest& inquest);
 void find_rewritten_classes(Inquest& inquest);
 void find_high_latency(Inquest& inquest);
 void find_faults_under_load(Inquest& inquest);
+void add_what_traces_show(Inquest& inquest);
 
 }  // namespace cm

@@ -70,6 +70,7 @@ void find_high_latency(Inquest& inquest) {
         is_error ? over : outstanding - over, is_error ? tested : tested - over, Reach::Every,
         [&](const Suspect& suspect, const std::string& place) {
           std::vector<double> least;
+          least.reserve(suspect.examples.size());
           for (const Suspect::Pair& pair : suspect.examples) least.push_back(timings.at(pair).least);
           const double usual = timings.at(suspect.examples.front()).usual;
           Draft finding = (is_error ? error : warning)(

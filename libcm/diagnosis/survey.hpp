@@ -5,6 +5,7 @@
 #include <chrono>
 #include <tuple>
 
+#include <algorithm>
 #include "core/result.hpp"
 #include "diagnosis/pair_set.hpp"
 
@@ -21,9 +22,10 @@ enum class Carrier : std::uint8_t {
 struct Trial {
   Carrier carrier = Carrier::Datagram;
   std::uint8_t tos = 0;
-  bool sizes = false;  ///< How large a datagram arrives, not how many do.
-  bool full = false;   ///< The probes fill a packet. A marginal link may lose only long frames.
-  bool timed = false;  ///< Every probe is echoed.
+  bool sizes = false;    ///< How large a datagram arrives, not how many do.
+  bool full = false;     ///< The probes fill a packet. A marginal link may lose only long frames.
+  bool timed = false;    ///< Every probe is echoed.
+  bool by_flow = false;  ///< The receivers tell the leader each QP's count, for it to find a bad link.
 
   /// Whether its receivers count probes. In the others, the sender judges the pair.
   bool counts_probes() const { return !sizes && carrier != Carrier::Connection; }
@@ -156,6 +158,49 @@ struct LoadSurvey {
   std::string failure;  ///< Why the first flood that failed did.
 };
 
+/// A place in `Traces::hops`.
+using Hop = std::uint32_t;
+inline constexpr Hop silent_hop = 0;
+
+/// What answered a trace; or on InfiniBand, the port by which a path enters a switch.
+struct HopFacts {
+  std::string address;
+  std::string name;  ///< The resolver's, or on InfiniBand the switch's.
+  // Only on InfiniBand:
+  std::string far_end;
+  std::uint64_t switch_guid = 0;
+  std::uint32_t rate_mbps = 0;
+  std::uint32_t mtu = 0;
+  std::uint64_t errors = 0;  ///< By how much the counters of its link rose while it was probed.
+
+  auto fields() { return std::tie(address, name, far_end, switch_guid, rate_mbps, mtu, errors); }
+};
+
+/// Its counts begin when it is chosen to be traced, so that the loss that it was chosen for does not count.
+struct TracedFlow {
+  std::uint32_t from = 0;
+  std::uint32_t to = 0;
+  std::vector<Hop> hops;
+  std::uint64_t sent = 0;
+  std::uint64_t lost = 0;  ///< The damaged too.
+  std::uint64_t damaged = 0;
+  bool may_tell_more = false;  ///< Its silent hops will be asked again.
+  double gbps = 0;
+
+  bool is_whole() const { return std::ranges::count(hops, silent_hop) == 0; }
+};
+
+struct Traces {
+  std::vector<HopFacts> hops{1};
+  std::map<Trial, std::vector<TracedFlow>> searches;
+  /// Flooded, one at a time on each link. A slow one counts as having lost all.
+  std::vector<TracedFlow> loaded;
+  std::string hindrance;  ///< Why paths are not known, or cannot be used, as a clause.
+  bool is_sprayed = false;
+  bool ports_are_assumed =
+      false;  ///< Some adapter's source ports are by its driver's source, and not seen on a wire.
+};
+
 struct Survey {
   std::vector<SurveyedEndpoint> endpoints;
   std::map<Trial, TrialResult> trials;
@@ -176,6 +221,7 @@ struct Survey {
   std::optional<double> expected_rate_gbps;
   bool lossless = false;
   std::optional<LoadSurvey> load;
+  Traces traces;
 
   const TrialResult* find(const Trial& trial) const {
     const auto found = trials.find(trial);
@@ -185,5 +231,9 @@ struct Survey {
 
 /// The fewest findings that account for all of it, errors first.
 Findings diagnose_fabric(const Survey& survey);
+/// Whether it is of a kind that a link between switches can cause, and no one host is proven to.
+bool points_above_hosts(const Finding& finding);
+/// What the traces met, with the links of `findings` marked. Nothing if they met no link.
+std::optional<TracedFabric> traced_fabric(const Survey& survey, const Findings& findings);
 
 }  // namespace cm

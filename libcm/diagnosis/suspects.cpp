@@ -10,6 +10,8 @@
 namespace cm {
 namespace {
 
+constexpr char subnet_division[] = "subnet";
+
 IndexSet ends_of(const PairSet& pairs) {
   IndexSet ends;
   for (std::uint32_t from = 0; from < pairs.endpoints(); ++from) {
@@ -79,7 +81,7 @@ Suspects::Suspects(const Survey& survey, const std::string& placeless_label) : s
         "the hosts in the subnet of " + survey.endpoints[members.front()].endpoint.address;
     if (members.size() > 1) parts_.push_back({name, std::move(members)});
   }
-  divisions_.push_back({"subnet", std::move(subnets)});
+  divisions_.push_back({subnet_division, std::move(subnets)});
 }
 
 void Suspects::add_islands(const PairSet& working) {
@@ -122,7 +124,9 @@ bool Suspects::is_proven(const Suspect& suspect, std::span<const Suspect> all, c
   for (const Division& division : divisions_) {
     const auto is_shared = [&](const IndexSet& group) { return hosts_of(survey_, group.list()).size() > 1; };
     auto own = std::ranges::find_if(division.groups, [&](const IndexSet& group) { return group.has(first); });
-    if (own == division.groups.end() || std::ranges::none_of(division.groups, is_shared)) continue;
+    if (own == division.groups.end() ||
+        (division.name != subnet_division && std::ranges::none_of(division.groups, is_shared)))
+      continue;
     IndexSet healthy = *own;
     healthy &= witnesses;
     if (std::ranges::none_of(healthy.list(), is_of_other_host)) return false;

@@ -62,11 +62,13 @@ class RateReview {
     std::map<std::uint32_t, std::vector<PortSide>> by_port;
     for (const PortSide side : slow) by_port[side.port].push_back(side);
     named_.insert(slow.begin(), slow.end());
-    std::map<std::pair<std::string, std::uint32_t>, std::vector<PortSide>> groups;
+    const bool are_many = hosts_of(survey_, ports_in(slow)).size() > most_findings;
+    std::map<std::pair<std::string, std::string>, std::vector<PortSide>> groups;
     for (const auto& [port, sides] : by_port) {
       const char* direction = sides.size() == 2 ? "both" : sides.front().sends ? "send" : "receive";
-      std::ranges::copy(sides,
-                        std::back_inserter(groups[{direction, by_port.size() > most_findings ? 0 : port}]));
+      std::ranges::copy(
+          sides,
+          std::back_inserter(groups[{direction, are_many ? "" : survey_.endpoints[port].endpoint.host}]));
     }
     for (const auto& [key, sides] : groups) {
       const Ports ports = ports_in(sides);
@@ -87,8 +89,7 @@ class RateReview {
       // Alone on its leaf, a port cannot be told from the leaf's uplinks.
       const std::vector<std::uint32_t> leaves = leaves_of(survey_);
       const Ports& pool = rates_.pool(ports.front());
-      if (ports.size() > 1 || leaves[pool.front()] != leaves[pool.back()])
-        finding.confidence = Confidence::Likely;
+      if (are_many || leaves[pool.front()] != leaves[pool.back()]) finding.confidence = Confidence::Likely;
       findings_.push_back(std::move(finding));
     }
   }

@@ -10,6 +10,7 @@ target_sources(cm_internal PRIVATE
   sa_records.cpp
   subnet.cpp
   switch_ports.cpp
+  switch_tables.cpp
 )
-pkg_check_modules(INSPECT REQUIRED IMPORTED_TARGET GLOBAL libnl-route-3.0 libnl-genl-3.0 libibumad libibmad)
+pkg_check_modules(INSPECT REQUIRED IMPORTED_TARGET GLOBAL libnl-route-3.0 libnl-genl-3.0 libibumad libibmad libibnetdisc)
 target_link_libraries(cm_internal PUBLIC PkgConfig::INSPECT)

@@ -22,15 +22,19 @@ target_sources(cm_internal PRIVATE
   member/port_load.cpp
   member/port_prober.cpp
   member/rails.cpp
+  member/route_reader.cpp
   member/sizes.cpp
+  member/tracer.cpp
   mesh.cpp
   options.cpp
   plan/answers.cpp
   plan/checklist.cpp
   plan/checks.cpp
+  plan/flow_passes.cpp
   plan/joins.cpp
   plan/layout.cpp
   plan/flood_rounds.cpp
+  plan/link_search.cpp
   plan/load_plan.cpp
   plan/load_result.cpp
   plan/partition_check.cpp
@@ -41,6 +45,8 @@ target_sources(cm_internal PRIVATE
   plan/result.cpp
   plan/roll.cpp
   plan/schedule.cpp
+  plan/slow_link_search.cpp
+  plan/trace_rounds.cpp
   plan/wave.cpp
   plan/wire_search.cpp
 )

@@ -52,6 +52,7 @@ struct MeshOptions {
   bool load = false;  ///< A member fills its links only if its own options say so.
   std::optional<double> expected_rate_gbps;
   bool lossless = false;
+  bool skips_traces = false;
   std::string title;                           ///< For the report,
   std::string command;                         ///< as is this.
   std::optional<PartitionOptions> partitions;  ///< If set, these are checked and nothing else is.

@@ -41,6 +41,8 @@ void set_path_options(int socket, const NodeConfig& config, const InterfaceAddre
   set(IP_MTU_DISCOVER, IPV6_MTU_DISCOVER, IP_PMTUDISC_PROBE);
   set(IP_MULTICAST_TTL, IPV6_MULTICAST_HOPS, config.path.hop_limit.value_or(64));
   if (config.path.hop_limit) set(IP_TTL, IPV6_UNICAST_HOPS, *config.path.hop_limit);
+  // Switches hash the label too, and the kernel would give a trace of this flow another.
+  if (!ipv4 && config.role == Role::DatagramPort) set_option(socket, SOL_IPV6, IPV6_AUTOFLOWLABEL, 0);
   if (config.path.tos) set(IP_TOS, IPV6_TCLASS, *config.path.tos);
   if (!is_multicast(config.role)) return;
   // Or it would hear the group on every interface where any socket has joined it.

@@ -3,6 +3,7 @@ target_sources(cm_internal PRIVATE
   changes.cpp
   checklist.cpp
   doctor.cpp
+  fabric_picture.cpp
   heat_maps.cpp
   html.cpp
   info.cpp

@@ -23,14 +23,18 @@ void add_partners(Partners& partners, std::string_view one, std::string_view oth
 }
 
 ChangeGroup group_of(const Alike& changes, std::string_view endpoint, bool is_worse) {
+  constexpr std::size_t most_listed = 4;
+  std::vector<Change> few;
   std::vector<double> before;
   std::vector<double> after;
   for (const Change* change : changes) {
+    if (endpoint.empty() && changes.size() <= most_listed) few.push_back(*change);
     before.push_back(number_in(change->before));
     after.push_back(number_in(change->after));
   }
   return {changes.front()->what, std::string(endpoint), changes.size(),
-          quantile(before, 0.5), quantile(after, 0.5),  is_worse};
+          quantile(before, 0.5), quantile(after, 0.5),  is_worse,
+          std::move(few)};
 }
 
 // The ports that changed with nearly all their partners, unless most ports did.

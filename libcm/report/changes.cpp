@@ -168,9 +168,15 @@ std::string value_text(std::string_view what, const Evidence::Value& value) {
 }
 
 std::string change_line(const Change& change) {
-  if (!change.before || !change.after) return fmt::format("endpoint {} {}", change.endpoint, change.what);
-  return fmt::format("endpoint {}: {} was {}, is {}", change.endpoint, change.what,
-                     value_text(change.what, *change.before), value_text(change.what, *change.after));
+  std::string subject = "endpoint " + change.endpoint;
+  if (const auto& key = change.flow) {
+    subject = fmt::format("{} {}", name_of(key->kind),
+                          flow_name({.from = key->from, .to = key->to, .tos = key->tos, .size = key->size}));
+  }
+  if (!change.after) return fmt::format("{} {}", subject, change.what);
+  return fmt::format("{}: {} was {}, is {}", subject, change.what,
+                     change.before ? value_text(change.what, *change.before) : "not listed",
+                     value_text(change.what, *change.after));
 }
 
 std::string group_line(const ChangeGroup& group) {
@@ -239,7 +245,12 @@ std::vector<std::string> change_lines(const Changes& changes, std::size_t most) 
   add(changes.new_findings, "new", finding_line("new"));
   add(changes.cleared_findings, "cleared", finding_line("cleared"));
   add(changes.endpoints, "in endpoints", change_line);
-  add(changes.suspects, "in flows", group_line);
+  std::vector<std::string> of_flows;
+  for (const ChangeGroup& group : changes.suspects) {
+    if (group.few.empty()) of_flows.push_back(group_line(group));
+    std::ranges::transform(group.few, std::back_inserter(of_flows), change_line);
+  }
+  add(of_flows, "in flows", std::identity());
   return lines;
 }
 

@@ -32,6 +32,7 @@ struct ChangeGroup {
   double before = 0;  ///< Medians.
   double after = 0;
   bool is_worse = false;
+  std::vector<Change> few;  ///< The changes themselves, if they meet in no port and are few enough to read.
 };
 
 struct Changes {
@@ -46,7 +47,9 @@ struct Changes {
   std::vector<ChangeGroup> suspects;  ///< The same, as people want them.
 
   std::size_t count() const {
-    return new_findings.size() + cleared_findings.size() + endpoints.size() + suspects.size();
+    std::size_t lines = new_findings.size() + cleared_findings.size() + endpoints.size();
+    for (const ChangeGroup& group : suspects) lines += group.few.empty() ? 1 : group.few.size();
+    return lines;
   }
 };
 

@@ -139,12 +139,35 @@ void each_field(RecordOf<PartitionResult> auto& partition, auto& field) {
   field("apart", partition.apart);
 }
 
+void each_field(RecordOf<Link> auto& link, auto& field) {
+  field.required("from", link.from);
+  field.required("to", link.to);
+}
+
+void each_field(RecordOf<TracedFabric::Switch> auto& one, auto& field) {
+  field.required("name", one.name);
+  field.required("tier", one.tier);
+}
+
+void each_field(RecordOf<TracedFabric::Way> auto& way, auto& field) {
+  field.required("from", way.from);
+  field.required("to", way.to);
+  field("probes", way.probes);
+  field("fault", way.fault);
+}
+
+void each_field(RecordOf<TracedFabric> auto& fabric, auto& field) {
+  field.always("switches", fabric.switches);
+  field.always("links", fabric.links);
+}
+
 void each_field(RecordOf<Finding> auto& finding, auto& field) {
   field.required("cause", finding.cause);
   field("severity", finding.severity);
   field("confidence", finding.confidence);
   field.always("hosts", finding.hosts);
   field("endpoints", finding.endpoints);
+  field("links", finding.links);
   field.always("message", finding.message);
   field.always("evidence", finding.evidence);
   field.always("fix", finding.fix);
@@ -169,6 +192,7 @@ void each_field(RecordOf<RunResult> auto& run, auto& field) {
   field("plan", run.plan);
   field("partitions", run.partitions);
   field("incasts", run.incasts);
+  field("traced", run.traced);
   field.always("flows", run.flows);
   field.always("findings", run.findings);
 }

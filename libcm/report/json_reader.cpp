@@ -268,10 +268,22 @@ class TreeBuilder final : public Json::json_sax_t {
   Json tree_;
 };
 
+// A list of flows that had to grow would need three times their room. Each has a "kind".
+std::size_t likely_flows_in(std::string_view text) {
+  constexpr std::string_view field = "\"kind\"";
+  std::size_t count = 0;
+  for (std::size_t at = text.find(field); at != std::string_view::npos && count < most_items;
+       at = text.find(field, at + 1))
+    ++count;
+  return count;
+}
+
 // Turns each flow of a document into a record as soon as it is parsed.
 class SavedRunReader {
  public:
-  explicit SavedRunReader(bool keeps_original) : keeps_original_(keeps_original) {}
+  SavedRunReader(bool keeps_original, std::size_t likely_flows) : keeps_original_(keeps_original) {
+    flows_.reserve(likely_flows);
+  }
 
   void add_flow(const Json& flow) {
     if (problem_) return;
@@ -320,7 +332,7 @@ std::vector<SavedRun> read_saved_runs(std::string text, bool keeps_originals) {
   // Only a stream tells where the parser stopped.
   std::istringstream stream(std::move(text));
   const std::string_view all = stream.view();
-  SavedRunReader reader(keeps_originals);
+  SavedRunReader reader(keeps_originals, likely_flows_in(all));
   TreeBuilder builder(all, [&](const Json& flow) { reader.add_flow(flow); });
   std::vector<SavedRun> runs;
   std::size_t offset = 0;

@@ -4,6 +4,7 @@
 
 #include "core/text.hpp"
 #include "report/checklist.hpp"
+#include "report/fabric_picture.hpp"
 #include "report/heat_maps.hpp"
 #include "report/html.hpp"
 #include "report/matrix.hpp"
@@ -57,6 +58,10 @@ th, td { padding: 3px 20px 3px 0; text-align: left; border-bottom: 1px solid #e6
 .checks td:first-of-type { font-weight: 600; color: #566070 }
 .checks .pass td:first-of-type { color: #17693f }
 .checks .fail td:first-of-type { color: #b3261e; text-transform: uppercase }
+.fabric path { fill: none }
+.fabric .sound { stroke: #7fb89a }
+.fabric .idle { stroke: #a9b0bb; stroke-dasharray: 4 }
+.fabric .bad { stroke: #c4160c; stroke-width: 4 }
 .title { font-size: 22px; font-weight: 600 }
 .sign { display: none }
 @page { size: landscape; margin: 12mm }
@@ -71,7 +76,7 @@ th, td { padding: 3px 20px 3px 0; text-align: left; border-bottom: 1px solid #e6
   details:not([open]) { display: none }
   details:not([open]):has(table) { display: block }
   details:has(table)::details-content { content-visibility: visible }
-  figure svg { max-width: 80mm }
+  .maps svg { max-width: 80mm }
   .sign { display: block; margin-top: 28px }
 }
 </style>
@@ -144,6 +149,7 @@ std::string run_html(const RunResult& run, const Changes* changes) {
     page += element("h2", changes_title(*changes)) + bullets(change_lines(*changes, 20));
   if (!run.partitions.empty())
     page += "<h2>Partitions</h2>\n<pre>" + markup_lines(partition_tables(run)) + "</pre>\n";
+  page += fabric_section(run.traced);
   page += heat_map_sections(run);
   page += incast_section(run.incasts);
   page += flows_section(run);

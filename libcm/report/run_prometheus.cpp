@@ -136,6 +136,7 @@ void add_run(Exposition& page, const RunResult& run) {
 void add_findings(Exposition& page, const Findings& findings) {
   Gauge totals("findings", "Findings, by severity.", Keep::Sum);
   totals.set({{"severity", "error"}}, 0).set({{"severity", "warning"}}, 0);
+  Gauge links("link_finding", "Links between switches that a finding names.");
   Gauge suspects("finding", "Findings, by cause and suspect.", Keep::Sum);
   for (const Finding& finding : findings) {
     totals.set({{"severity", name_of(finding.severity)}}, 1);
@@ -147,11 +148,14 @@ void add_findings(Exposition& page, const Findings& findings) {
                     {"host", host}},
                    1);
     };
+    for (const Link& link : finding.links)
+      links.set({{"cause", cause}, {"from", link.from}, {"to", link.to}}, 1);
     if (finding.hosts.empty()) blame("");
     for (const std::string& host : finding.hosts) blame(host);
   }
   page.add(totals);
   page.add(suspects);
+  page.add(links);
 }
 
 // A faulty port loses with every peer, and a healthy one only with that port. So the median tells them apart.

@@ -91,8 +91,10 @@ std::string figure(double value) {
 }
 
 std::string finding_title(const Finding& finding) {
-  return fmt::format("{}{}{}{}", finding.cause, finding.hosts.empty() ? "" : " on ",
-                     list_of(finding.hosts, most_named_suspects),
+  std::vector<std::string> suspects = finding.hosts;
+  for (const Link& link : finding.links) suspects.push_back(link.from + " > " + link.to);
+  return fmt::format("{}{}{}{}", finding.cause, suspects.empty() ? "" : " on ",
+                     list_of(suspects, most_named_suspects),
                      finding.confidence == Confidence::Likely ? " (likely)" : "");
 }
 

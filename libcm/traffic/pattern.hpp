@@ -19,6 +19,7 @@ bool holds_pattern(const std::byte* from, std::uint32_t size, std::uint64_t seed
 inline void fill_blocks(std::byte* to, std::uint32_t size, std::uint64_t word) {
   std::byte* const end = to + size;
   do {
+#pragma GCC unroll 4
     for (std::uint32_t at = 0; at < pattern_block; at += 8) store(to + at, word += pattern_step);
   } while ((to += pattern_block) != end);
 }
@@ -26,6 +27,7 @@ inline void fill_blocks(std::byte* to, std::uint32_t size, std::uint64_t word) {
 inline bool holds_blocks(const std::byte* from, std::uint32_t size, std::uint64_t word) {
   const std::byte* const end = from + size;
   do {
+#pragma GCC unroll 4
     for (std::uint32_t at = 0; at < pattern_block; at += 8) {
       word += pattern_step;
       if (load<std::uint64_t>(from + at) != word) return false;

@@ -138,12 +138,20 @@ up() {
   say "up after $((SECONDS - started)) s; try: scripts/lab on 1 ibv_devinfo"
 }
 
+remove_routers() {
+  local router
+  for router in "/run/netns/$lab_name"-{leaf,spine}[0-9]*; do
+    if [[ -e $router ]]; then ip netns delete "${router##*/}"; fi
+  done
+}
+
 down() {
   local file pid
   for file in "$state"/*.pid; do
     # Guests have no disk, so there is nothing to shut down gracefully.
     if pid=$(live_process "$file"); then kill -KILL "$pid" || true; fi
   done
+  remove_routers
   if [[ -e /run/netns/$lab_name ]]; then ip netns delete "$lab_name"; fi
   if [[ -L $state/snapshots ]]; then rm -rf "$(readlink "$state/snapshots")"; fi
   rm -rf "$state"

@@ -181,6 +181,9 @@ fault siw "not a fault: every host has iWARP (siw0, no UD) in place of rxe0"
 inject_siw() { for_each_guest apply_device; }
 heal_siw() { for_each_guest apply_device; }
 
+# shellcheck source=/dev/null
+source "$scripts/lib/routed_guests.sh"
+
 forget_neighbours() { on_each 'ip neighbour flush dev eth0; ip neighbour flush dev eth2'; }
 
 add_drop_table() {
@@ -287,6 +290,7 @@ check_fault_fits() {
     two_nics) ! is_active no_rdma_nic ;;
     no_rdma_nic) ! is_active two_nics ;;
     pair_cut) require_guest 3 ;;
+    lossy_cable | dead_cable | lossy_spine) is_active routed || die "inject routed first" ;;
     second_rail_gone | no_rail_address | same_address | swapped_cables) is_active second_rail || die "inject second_rail first" ;;
   esac || die "two_nics and no_rdma_nic both add rxe9; heal one before injecting the other"
 }

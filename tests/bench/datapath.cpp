@@ -1,4 +1,4 @@
-// datapath COUNT: a whole multicast run of 64-byte messages over the verbs double, for callgrind to count.
+// datapath COUNT SIZE: a whole multicast run over the verbs double, for callgrind to count.
 // The receiver is the second thread. It starts once all has been sent, so that every run is batched alike.
 #include <future>
 
@@ -8,14 +8,17 @@
 
 int main(int argc, char** argv) {
   using namespace cm;
-  const std::optional<std::uint64_t> count = argc == 2 ? parse_unsigned(argv[1]) : std::nullopt;
+  const std::optional<std::uint64_t> count = argc == 3 ? parse_unsigned(argv[1]) : std::nullopt;
   if (!count) return 2;
-  const verbs_double::Fabric fabric(verbs_double::soft_roce(2));
+  const auto size = static_cast<std::uint32_t>(parse_unsigned(argv[2]).value_or(0));
+  auto devices = verbs_double::soft_roce(2);
+  for (auto& device : devices) device.ports[0].active_mtu = IBV_MTU_4096;
+  const verbs_double::Fabric fabric(devices);
   const auto run_as = [&](Role role, const char* source, const TestObserver& observer) {
     EventLoop loop;
     TestOptions options{
         .node = {.role = role, .source = Address::parse(source), .groups = {*Address::parse("239.1.1.1")}},
-        .traffic = {.size = 64, .count = *count, .wait = 0s, .timeout = 600s},
+        .traffic = {.size = size, .count = *count, .wait = 0s, .timeout = 600s},
         .receive_depth = 32000,
         .settle = 0s};
     return run_multicast(loop, options, observer).verdict == Verdict::Pass;

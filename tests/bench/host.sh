@@ -1,7 +1,8 @@
 # shellcheck shell=bash source-path=SCRIPTDIR disable=SC2154,SC2034
 # What needs no guests: the ip provider, instruction counts, and the mesh at scale.
 source "$checkout/tests/bench/figures.sh"
-source "$checkout/tests/support/namespaces.sh"
+source "$checkout/tests/support/mesh.sh"
+source "$checkout/tests/support/leaf_spine.sh"
 
 programs=$CMKIT_BIN/../tests/bench
 patience=300
@@ -54,27 +55,100 @@ bench_ip() {
   show 'the same, cut into frames before the link' our_unsegmented_rate faster
 }
 
-# count_instructions MESSAGES THREAD: prints all that the pump executes outside the double, and the part of it
+# count_instructions PROGRAM SIZE MESSAGES THREAD: prints all that the pump executes outside the double, and the part of it
 # that is in the allocator.
 count_instructions() {
   local call options=(--tool=callgrind --separate-threads=yes --toggle-collect='cm::Pump::run()')
   for call in post_send post_recv poll_cq req_notify_cq; do
     options+=("--toggle-collect=verbs_double::(anonymous namespace)::$call(*")
   done
-  [[ -e counts$1-01 ]] || run callgrind 0 valgrind "${options[@]}" --callgrind-out-file="counts$1" "$programs/bench_datapath" "$1"
-  callgrind_annotate --threshold=100 "counts$1-0$2" | tr -d , |
+  local counts=$1.$2.$3
+  [[ -e $counts-01 ]] || run callgrind 0 valgrind "${options[@]}" --callgrind-out-file="$counts" "$programs/bench_$1" "$3" "$2"
+  callgrind_annotate --threshold=100 "$counts-0$4" | tr -d , |
     awk '/PROGRAM TOTALS/ { all = $1 } /malloc|operator new/ { allocating += $1 } END { print all, allocating + 0 }'
 }
 
 # The difference between two runs leaves out what is done once.
 bench_instructions() {
-  local thread few many roles=('' send receive)
-  for thread in 1 2; do
-    count_instructions 8000 $thread >few
-    count_instructions 24000 $thread >many
-    paste few many | awk -v role="${roles[thread]}" '{
-      printf "%-46s %.1f, of which %g in the allocator\n", "instructions to " role " a message", ($3 - $1) / 16000, ($4 - $2) / 16000 }'
+  local work thread roles=('' send receive)
+  for work in datapath:64 datapath:4096 flood:4096; do
+    for thread in 1 2; do
+      count_instructions "${work%:*}" "${work#*:}" 8000 $thread >few
+      count_instructions "${work%:*}" "${work#*:}" 24000 $thread >many
+      paste few many | awk -v title="${work/:/, } bytes, instructions to ${roles[thread]}" '{
+        printf "%-46s %.1f, of which %g in the allocator\n", title, ($3 - $1) / 16000, ($4 - $2) / 16000 }'
+    done
   done
+}
+
+# In Mbit/s of payload, from host 1 to host 2.
+shaped_iperf() {
+  start receiver in_host 2 iperf -s -u -f m
+  await receiver listening
+  run sender 0 in_host 1 iperf -c 198.18.0.2 -u -l 1472 -b 200M -t 2
+  await receiver 'Mbits/sec'
+  signal receiver TERM
+  finish receiver any
+  figure=$(grep -Eom 1 '[0-9.]+ Mbits/sec' receiver.out | cut -d ' ' -f 1)
+}
+
+shaped_load() {
+  mesh 2 0 --only ud --load
+  figure=$(json leader '.endpoints[0].send_gbps * 1000')
+}
+
+half_rate_among_64() {
+  mesh 64 1 --load
+  expect_errors leader 'low_bandwidth 198.18.0.41'
+  figure=$(json leader .seconds)
+}
+
+bench_shaped() {
+  make_hosts 64
+  shape_all 2 100mbit
+  measure shaped_iperf shaped_load
+  show 'iperf 2 through 100 Mbit/s (97.2 of payload)' shaped_iperf
+  show '--load' shaped_load shaped_iperf
+  shape_all 64 20mbit
+  shape 41 10mbit 10mbit
+  measure half_rate_among_64
+  show '64 namespaces, one at half rate, seconds' half_rate_among_64
+}
+
+timed_routed_mesh() { routed_mesh "$@" && figure=$(json leader .seconds); }
+untraced() { timed_routed_mesh 0 --no-trace; }
+traced() { timed_routed_mesh 0; }
+
+# with_bad_cable MATCH OPTION...
+with_bad_cable() {
+  cable_does 2 3 both "meta l4proto udp $1"
+  timed_routed_mesh 1 "${@:2}"
+  inside leaf2 nft flush ruleset
+  inside spine3 nft flush ruleset
+}
+names_the_cable() { with_bad_cable "$@" && expect_links 'leaf2>spine3' 'spine3>leaf2'; }
+dead_cable() { names_the_cable ''; }
+one_percent() { names_the_cable 'numgen random mod 100 0'; }
+a_tenth_in_a_soak() { names_the_cable 'numgen random mod 1000 0' --duration 20; }
+
+two_cables() {
+  cable_does 4 1 both 'meta l4proto udp numgen random mod 100 0'
+  with_bad_cable ''
+  expect_links 'leaf2>spine3' 'spine3>leaf2' 'leaf4>spine1' 'spine1>leaf4'
+  inside leaf4 nft flush ruleset
+  inside spine1 nft flush ruleset
+}
+
+bench_cables() {
+  local row rows=(untraced traced dead_cable one_percent two_cables a_tenth_in_a_soak)
+  make_leaf_spine 4 4 4
+  measure "${rows[@]}"
+  for row in "${rows[@]}"; do show "4 by 4, ${row//_/ }, seconds" "$row"; done
+}
+
+bench_inference() {
+  patience=1800 run inference 0 /usr/bin/time -f 'peak resident KiB: %M' "$programs/bench_links" "${CMKIT_SEEDS:-500}"
+  cat inference.out inference.err
 }
 
 cut_off_mesh() {

@@ -77,6 +77,23 @@ bench_memory() {
 
 source "$checkout/tests/lab/mesh.sh"
 
+# In Mbit/s, from host 1 to host 2.
+perftest_bandwidth() {
+  stock_pair ib_send_bw -x 1 -s 65536 -F -D 4 -f 1
+  figure=$(awk '$1 == 65536 { print $4 * 8 * 1.048576 }' server.out)
+}
+
+load_bandwidth() {
+  mesh 0 --only ud --load
+  figure=$(json leader '.flows[] | select(.gbps and .from == "node1" and .to == "node2") | .gbps * 1000')
+}
+
+bench_load() {
+  measure perftest_bandwidth load_bandwidth
+  show 'ib_send_bw -s 65536, Mbit/s' perftest_bandwidth
+  show 'fabcheck mesh --load, Mbit/s' load_bandwidth perftest_bandwidth
+}
+
 # From the first command to the last exit.
 timed_mesh() {
   local began=$EPOCHREALTIME

@@ -1,8 +1,11 @@
 add_executable(fabric_tests
   ../support/fabric/partition_simulation.cpp
+  ../support/fabric/simulated_links.cpp
   ../support/fabric/simulation.cpp
   ../support/fabric/topology.cpp
   large_test.cpp
+  links_test.cpp
+  load_test.cpp
   partitions_test.cpp
   property_test.cpp
   verdict_test.cpp

@@ -78,8 +78,9 @@ TEST(SmallFabric, ACutInASoakIsAnOutageWhateverLossIsAllowed) {
     ASSERT_EQ(causes_of(run), Names{"outage"}) << words_of(run);
     EXPECT_EQ(run.verdict, Verdict::Fail);
     EXPECT_EQ(run.findings[0].hosts, Names{"h1"});
-    EXPECT_NEAR(*evidence_of<double>(run.findings[0], "start_seconds"), 20, 1);
-    EXPECT_NEAR(*evidence_of<double>(run.findings[0], "length_seconds"), 8, 1.5);
+    // These members send no pulses, so either end of the cut may fall between two passes.
+    EXPECT_NEAR(*evidence_of<double>(run.findings[0], "start_seconds"), 20, 1.5);
+    EXPECT_NEAR(*evidence_of<double>(run.findings[0], "length_seconds"), 8, 3);
   }
 }
 
@@ -104,6 +105,7 @@ TEST(SmallFabric, TwoLossyPortsOfFourAreBothNamed) {
 
 TEST(SmallFabric, SubnetsStandInForLabels) {
   Simulation fabric({.leaves = 3, .hosts_a_leaf = 3, .spines = 1, .labelled = false, .routed = true}, 1);
+  fabric.options().skips_traces = true;
   fabric.plant({.place = LagMember, .leaf = 1, .direction = ToHosts, .loss = 0.05});
   const RunResult run = fabric.run();
   ASSERT_EQ(causes_of(run), (Names{"loss", "multicast_not_routed"})) << words_of(run);

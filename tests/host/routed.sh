@@ -2,17 +2,6 @@
 # fabcheck mesh on a routed leaf-spine.
 source "$checkout/tests/support/leaf_spine.sh"
 
-# routed_mesh STATUS OPTION...: on every host. The report is `leader`'s stdout.
-routed_mesh() {
-  local name members=() options=(-P ip --json --hosts @hosts "${@:2}")
-  for name in "${!command_pid[@]}"; do
-    if [[ $name == host* && $name != host1_1 ]]; then members+=("$name"); fi
-  done
-  for name in "${members[@]}"; do start "on_$name" inside "$name" fabcheck mesh "${options[@]}"; done
-  run leader "$1" inside host1_1 fabcheck mesh "${options[@]}"
-  for name in "${members[@]}"; do finish "on_$name" "$1"; done
-}
-
 expect_healthy() {
   routed_mesh 0
   expect_findings leader 'warning multicast_not_routed'

@@ -28,7 +28,31 @@ test_narrow_link_whoever_joins_first() {
   expect_json leader '.findings[0].evidence | .width == 1 and .rate_gbps == 25'
 }
 
-test_narrow_links_between_switches() { on_infiniband_under narrow_uplinks -- 'warning link_degraded'; }
+test_narrow_links_between_switches() {
+  on_infiniband_under narrow_uplinks -- 'warning link_degraded'
+  expect_json leader 'all(.findings[0].links[]; [.from, .to] | sort | join(" ") | test("leaf.:1. .*spine.:"))'
+}
+
+test_a_lossy_link_between_switches() {
+  inject uplink_loss
+  mesh 1 -P scm --only ud
+  expect_json leader '.findings[] | .cause == "loss" and (.links | length) > 0 and .evidence.counted_errors > 0 and .confidence == "proven"'
+}
+
+long_without_umad_no_link_is_named() {
+  inject narrow_uplinks
+  local command="fabcheck mesh --json --only ud --hosts-text '$HOSTS'"
+  start_on 2 member2 "$AS_NOBODY $command"
+  start_on 3 member3 "$AS_NOBODY $command"
+  start_on 1 leader "$AS_NOBODY $command"
+  finish_mesh 0
+  expect_json leader '.findings[0] | .links == null and (.evidence.trace | test("umad"))'
+}
+
+long_healthy_under_load() {
+  mesh 0 --only ud --load
+  expect_json leader '(.incasts | length) == 3'
+}
 
 test_scm_needs_no_ipoib() {
   on_infiniband_under ipoib_down -P scm --
@@ -43,6 +67,7 @@ test_probes_take_the_service_level_of_the_path() {
 test_small_mtu_between_switches() {
   on_infiniband_under uplink_mtu --only mtu -- 'error path_mtu'
   expect_json leader '.findings[0] | .evidence.largest_delivered == 2048 and (.fix | test("ibtracert [0-9]+ [0-9]+"))'
+  expect_json leader '.findings[0].links | length > 0'
 }
 
 test_small_mtu_of_one_link() { on_infiniband_under link_mtu -- 'error mtu_mismatch node2'; }

@@ -82,6 +82,17 @@ TEST(Threads, AHealthyInfiniBandMesh) {
     EXPECT_EQ(flow.flow_labels, flow.kind == FlowKind::Rc ? std::nullopt : std::optional(2U));
 }
 
+TEST(Threads, ALoadedMesh) {
+  Mesh mesh(soft_roce(3));
+  mesh.options.only = {Check::Ud};
+  mesh.options.load = true;
+  EXPECT_EQ(mesh.run(), Said{});
+  EXPECT_EQ(std::ranges::count_if(mesh.result.flows,
+                                  [](const Flow& flow) { return flow.gbps > 0 && flow.corrupt == 0U; }),
+            6);
+  EXPECT_EQ(mesh.result.incasts.size(), 3);
+}
+
 TEST(MeshPartitions, TrafficRunsInThePartition) {
   for (const char* provider : {"cma", "scm"}) {
     Mesh mesh(partitioned({0x8001, 0x8001, 0x0001}), provider);

@@ -1,8 +1,10 @@
 add_executable(unit_tests
+  acceptance_test.cpp
   cause_test.cpp
   core_test.cpp
   exhaustion_test.cpp
   fabric_test.cpp
+  flood_test.cpp
   gid_choice_test.cpp
   handshake_test.cpp
   host_check_test.cpp

@@ -134,7 +134,7 @@ TEST(PairRecord, OrderMattersOnlyWithinAQp) {
 TEST(ControlProtocol, KeepsItsWireFormatAndAllowsAppendedFields) {
   EXPECT_EQ(control::encode(control::Join{1, "run", "node1", 7}), R"([1,[1,"run","node1",7,[]]])");
   EXPECT_EQ(control::encode(control::Pass{2, {Carrier::Multicast, 104}, 8, 100, false, {{{0, 3}, {1, 2}}}}),
-            "[7,[2,2,104,false,8,100,false,[[[0,3],[1,2]]],false,0]]");
+            "[7,[2,2,104,false,8,100,false,[[[0,3],[1,2]]],false,0,false,false]]");
   EXPECT_EQ(std::get<control::Join>(control::decode(R"([1,[1,"run","node1",7]])").value()).digest, 7);
   EXPECT_EQ(std::get<control::Collect>(control::decode(R"([8,[300,0,[],"later"]])").value()).grace_ms, 300);
   for (const char* text :

@@ -108,7 +108,7 @@ TEST(RunHtml, MarksASuspectThatHasNoListedFlow) {
   blame(run, cause::loss, {"n777"});
   const std::string page = run_html(run);
   EXPECT_HAS(page, "n1 → n2: loss 7%, received 93");
-  EXPECT_HAS(page, R"(<g class="suspect"><text x="-9" y="392" text-anchor="end">n777</text>)");
+  EXPECT_HAS(page, R"(<g class="suspect"><text x="-9" y="246" text-anchor="end">n777</text>)");
   for (const char* title : {"<h2>Loss", "<h2>Latency", "<h2>Path MTU"}) EXPECT_HAS(page, title);
 }
 
@@ -226,8 +226,8 @@ TEST(Reports, ShowAnOutageWithItsTimes) {
   run.flows[0].outages = {{12, 8}};
   blame(run, cause::outage, {"n2"});
   run.findings[0] = Draft{run.findings[0]}.with("start_seconds", 12.0).with("length_seconds", 8.0);
-  for (const auto render : {run_text, run_html, run_junit})
-    EXPECT_HAS(render(run, nullptr), "length_seconds: 8");
+  for (const auto render : {run_text, run_junit}) EXPECT_HAS(render(run, nullptr), "length_seconds: 8");
+  EXPECT_HAS(run_html(run), "length seconds: 8");
   EXPECT_HAS(run_html(run), "outage at 12.000 s for 8.000 s");
   EXPECT_HAS(run_prometheus(run), R"(fabcheck_finding{cause="outage")");
 }

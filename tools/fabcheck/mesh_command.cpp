@@ -43,6 +43,8 @@ class MeshCommand : public FabricCommand {
              real(options().max_loss, 0, 100)},
             {"--expect-rtt", "MICROSECONDS", "Fail where even the shortest round trip takes longer",
              [this](const std::string& time) { options().expected_rtt_us = read_real(time, 0.1, 1e7); }},
+            {"--no-trace", "", "Trace no paths and read no switch's tables, and so name no link",
+             flag(options().skips_traces)},
             {"--load", "", "Fill the links, to measure each port's bandwidth and try incast",
              flag(options().load)},
             {"--expect-rate", "GBPS", "With --load: fail where a port carries less",

@@ -53,6 +53,7 @@ std::vector<control::Term> terms_of(const MeshOptions& options) {
           {"--load", options.load ? "yes" : ""},
           {"--expect-rate", fmt::format("{:g}", options.expected_rate_gbps.value_or(0))},
           {"--lossless", options.lossless ? "yes" : ""},
+          {"--no-trace", options.skips_traces ? "yes" : ""},
           {"--strict", options.strict ? "yes" : ""},
           {"--isolate", options.partitions ? options.partitions->isolated_label : ""},
           {"--peers", options.partitions ? std::to_string(options.partitions->peers) : ""},

@@ -12,6 +12,7 @@
 #include "mesh/control/beacon_messages.hpp"
 #include "mesh/control/load_messages.hpp"
 #include "mesh/control/partition_messages.hpp"
+#include "mesh/control/trace_messages.hpp"
 
 namespace cm::control {
 
@@ -24,6 +25,11 @@ inline constexpr std::uint32_t own_level = 1;
 inline constexpr std::uint32_t most_probes_a_pair = 4096;
 constexpr std::uint32_t highest_rate(std::uint32_t level) {
   return level == 0 ? 2000 : 4000;
+}
+
+/// Full-size probes stay within 8 Mb/s at the usual MTU, so that a slow port is not taken for a lossy one.
+constexpr std::uint32_t highest_probe_rate(const Trial& trial, std::uint32_t level) {
+  return trial.full ? highest_rate(0) / 3 : highest_rate(level);
 }
 
 struct Heartbeat {
@@ -156,7 +162,7 @@ struct Pass {
   std::uint32_t size = 0;  ///< Of full-size multicast, which must fit every receiver.
   auto fields() {
     return std::tie(number, trial.carrier, trial.tos, trial.sizes, count, rate, soak, shares, trial.full,
-                    size, trial.timed);
+                    size, trial.timed, trial.by_flow);
   }
 };
 
@@ -176,11 +182,12 @@ struct Collect {
 };
 struct PassResult {
   Carriers carriers;
-  Peers doubtful;  ///< Something was wrong in this pass.
-  Peers silent;    ///< Nothing has arrived in any pass of the trial.
-  Peers losing;    ///< All passes so far amount to more loss than is allowed.
-  Peers settled;   ///< The fault is so plain that more passes would add nothing.
-  auto fields() { return std::tie(carriers, doubtful, silent, losing, settled); }
+  Peers doubtful;                 ///< Something was wrong in this pass.
+  Peers silent;                   ///< Nothing has arrived in any pass of the trial.
+  Peers losing;                   ///< All passes so far amount to more loss than is allowed.
+  Peers settled;                  ///< The fault is so plain that more passes would add nothing.
+  std::vector<FlowCounts> flows;  ///< In a pass that is `by_flow`, unless this end's own queue overflowed.
+  auto fields() { return std::tie(carriers, doubtful, silent, losing, settled, flows); }
 };
 struct Collected {
   std::vector<PassResult> results;
@@ -238,7 +245,8 @@ using Message =
     std::variant<Heartbeat, Join, Welcome, Open, Opened, Roster, Done, Pass, Collect, Collected, Summarize,
                  Summary, Conclusion, JoinGroup, ListTables, Tables, OpenQps, QpsOpened, ProbeQps, QpsProbed,
                  CountProbes, QpsCounted, AskManager, ManagerAnswers, ListenForBeacons, SendBeacons,
-                 CollectBeacons, Beacons, OpenLoad, LoadOpened, SendLoad, LoadSent, CountLoad, LoadCounted>;
+                 CollectBeacons, Beacons, OpenLoad, LoadOpened, SendLoad, LoadSent, CountLoad, LoadCounted,
+                 TraceFlows, FlowsTraced, HopNames, ReadRoutes, RoutesRead>;
 
 std::string encode(Message message);
 /// Nothing for text that is not a message. Its numbers fit their types, and mean nothing yet.

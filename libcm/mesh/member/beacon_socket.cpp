@@ -7,6 +7,7 @@
 
 #include <cstring>
 
+#include <algorithm>
 #include "device/interfaces.hpp"
 
 namespace cm {
@@ -70,6 +71,27 @@ BeaconSocket BeaconSocket::sending(const std::string& netdev, const Address& sou
   return made;
 }
 
+BeaconSocket BeaconSocket::following(const std::string& netdev, const Address& source,
+                                     std::uint16_t source_port, const Address& target,
+                                     std::uint16_t target_port, std::uint8_t tos) {
+  BeaconSocket made(source.family());
+  made.set(IP_RECVERR, IPV6_RECVERR, 1);
+  made.set(IP_TOS, IPV6_TCLASS, tos);
+  if (!made.is_ipv4_) made.set(0, IPV6_AUTOFLOWLABEL, 0);
+  if (!netdev.empty()) bind_to_interface(made.descriptor(), netdev);
+  made.bind_to(source, source_port);
+  // The kernel gives an error to the socket that matches best, so the flow's own gets none.
+  const sockaddr_storage remote = target.to_sockaddr(target_port);
+  if (connect(made.descriptor(), reinterpret_cast<const sockaddr*>(&remote), target.sockaddr_length()) != 0)
+    made.socket_ = {};
+  return made;
+}
+
+void BeaconSocket::send_for(std::uint32_t hops, std::span<const std::byte> bytes) const {
+  set(IP_TTL, IPV6_UNICAST_HOPS, static_cast<int>(hops));
+  ::send(socket_.get(), bytes.data(), bytes.size(), 0);
+}
+
 void BeaconSocket::send(std::span<const std::byte> bytes, const Address& to, std::uint16_t port) const {
   const sockaddr_storage target = to.to_sockaddr(port);
   sendto(socket_.get(), bytes.data(), bytes.size(), 0, reinterpret_cast<const sockaddr*>(&target),
@@ -87,12 +109,16 @@ std::optional<BeaconSocket::Arrival> BeaconSocket::receive() const {
   return Arrival{{datagram.bytes, datagram.bytes + datagram.length}, netdev};
 }
 
-std::optional<Address> BeaconSocket::router_out_of_hops() const {
+std::optional<Address> BeaconSocket::router_out_of_hops(std::span<const std::byte> sent) const {
   while (true) {
     Delivered news(socket_.get(), MSG_ERRQUEUE);
     if (news.length < 0) return std::nullopt;
     const auto* problem =
         news.option<sock_extended_err>(is_ipv4_ ? SOL_IP : SOL_IPV6, is_ipv4_ ? IP_RECVERR : IPV6_RECVERR);
+    // A router need quote no more than the UDP header.
+    if (std::memcmp(news.bytes, sent.empty() ? news.bytes : sent.data(),
+                    std::min<std::size_t>(news.length, sent.size())) != 0)
+      continue;
     // The router's address follows the error.
     if (problem != nullptr && problem->ee_origin == (is_ipv4_ ? SO_EE_ORIGIN_ICMP : SO_EE_ORIGIN_ICMP6) &&
         problem->ee_type == (is_ipv4_ ? ICMP_TIME_EXCEEDED : ICMP6_TIME_EXCEEDED))

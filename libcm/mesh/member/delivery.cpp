@@ -54,6 +54,9 @@ class Delivery final : public TrialTask {
     }
     control::PassResult result = records_.end_pass(
         from_, pass_, ending, overflowed, [&](std::uint32_t sender) { return prober_->count_from(sender); });
+    if (pass_.trial.by_flow && !overflowed)
+      std::ranges::transform(from_, std::back_inserter(result.flows),
+                             [&](std::uint32_t sender) { return counts_by_flow(sender); });
     const bool refused = prober_.has_refused_sends();
     IndexSet unsent;
     for (std::size_t at = 0; at < to_.size(); ++at) {
@@ -91,6 +94,16 @@ class Delivery final : public TrialTask {
   std::uint32_t sent_to(std::size_t at) { return prober_->series().targets[is_multicast() ? 0 : at].sent; }
 
   bool has_pulses() const { return pass_.trial == Trial{pass_.trial.carrier} && !is_multicast(); }
+
+  control::FlowCounts counts_by_flow(std::uint32_t sender) {
+    const ProbeCount count = prober_->count_from(sender);
+    control::FlowCounts counts{sender, count.hop_limit()};
+    for (std::uint32_t flow = 0; flow < count.order().flows; ++flow) {
+      counts.arrived.push_back(count.arrived_by(flow));
+      counts.damaged.push_back(count.damaged_by(flow));
+    }
+    return counts;
+  }
 
   // All peers of a small mesh, and some spread over a large one.
   std::vector<std::uint32_t> peers_to_pulse() const {

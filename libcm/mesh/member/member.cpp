@@ -4,6 +4,7 @@
 
 #include "core/exhaustion.hpp"
 #include "core/text.hpp"
+#include "mesh/member/tracer.hpp"
 #include "mesh/plan/layout.hpp"
 #include "mesh/plan/result.hpp"
 
@@ -45,6 +46,21 @@ std::optional<control::Message> Member::answer(const control::Message& request) 
     return load_->send(*orders);
   if (const auto* terms = std::get_if<CountLoad>(&request); terms != nullptr && load_)
     return load_->count(*terms);
+  return answer_about_paths(request);
+}
+
+std::optional<control::Message> Member::answer_about_paths(const control::Message& request) {
+  using namespace control;
+  if (options_.skips_traces) return answer_about_beacons(request);
+  if (const auto* orders = std::get_if<TraceFlows>(&request);
+      orders != nullptr && (orders->tos == 0 || options_.classes.contains(orders->tos)))
+    return trace_flows(loop_, rails_, load_ ? &*load_ : nullptr, *orders);
+  if (const auto* hops = std::get_if<HopNames>(&request);
+      hops != nullptr && hops->names.size() <= most_hops_named)
+    return name_hops(loop_, *hops);
+  if (const auto* terms = std::get_if<ReadRoutes>(&request);
+      terms != nullptr && terms->rail < rails_.size() && rails_[terms->rail].paths)
+    return route_readers_[terms->rail].read(loop_, *rails_[terms->rail].port, *roster_, *terms);
   return answer_about_beacons(request);
 }
 
@@ -255,7 +271,7 @@ control::Summary Member::summarize(const control::Summarize& terms) {
     for (const auto& [name, rise] : rails_[at].port->counter_rises())
       summary.counters.push_back({at, name, rise});
     for (const auto& [trial, task] : rails_[at].tasks) {
-      if (terms.only_news && !unsummarized_.contains(trial)) continue;
+      if (trial.by_flow || (terms.only_news && !unsummarized_.contains(trial))) continue;
       ReportWriter writer(terms, rails_[at].position, endpoints());
       task->summarize(writer);
       control::TrialReport& report = summary.reports.emplace_back(std::move(writer).finish());

@@ -4,6 +4,7 @@
 #include "mesh/member/beacons.hpp"
 #include "mesh/member/host_load.hpp"
 #include "mesh/member/member_part.hpp"
+#include "mesh/member/route_reader.hpp"
 
 namespace cm {
 
@@ -25,6 +26,7 @@ class Member final : public MemberPart {
   control::Opened describe_ports();
   bool take_roster(const control::Roster& roster);
   std::optional<control::Message> run_pass(const control::Pass& pass);
+  std::optional<control::Message> answer_about_paths(const control::Message& request);
   std::optional<control::Message> answer_about_beacons(const control::Message& request);
   std::uint32_t endpoints() const { return static_cast<std::uint32_t>(roster_->contacts.size()); }
   void find_paths(const control::Pass& pass);
@@ -45,6 +47,7 @@ class Member final : public MemberPart {
   std::map<bool, PeerBook> peers_;  ///< For the ports that are on InfiniBand, and for the others.
   MemberRails rails_;
   std::optional<HostLoad> load_;
+  std::map<std::uint32_t, RouteReader> route_readers_;  ///< By rail.
   std::optional<BeaconRound> beacons_;
   Findings findings_;
   std::optional<control::Opened> opened_;

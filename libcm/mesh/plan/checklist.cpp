@@ -60,6 +60,7 @@ class Checklist {
     add_links();
     add_partition();
     add_probes();
+    add_switch_links();
     add_latency();
     add_bandwidth();
     add_incast();
@@ -145,12 +146,27 @@ class Checklist {
         lost += detail.flow.lost.value_or(0);
       }
     }
-    return pairs == 0 ? ""
-                      : fmt::format("{} of {} lost, on {} of {}", lost, count_of(sent, "probe"), pairs,
-                                    count_of(pairs_, "pair"));
+    if (pairs == 0) return "";
+    return fmt::format("{} of {} tested{}", pairs, count_of(pairs_, "pair"),
+                       sent > 0 ? fmt::format(", {} of {} lost", lost, count_of(sent, "probe")) : "");
+  }
+
+  // One finding of loss is about all the trials that show it.
+  void fail_if_lossy(const std::function<bool(const Trial&)>& belongs) {
+    const auto fails_datagrams = [](const Finding& finding) {
+      return finding.severity == Severity::Error && check_of(finding) == "datagrams";
+    };
+    for (const auto& [trial, result] : survey_.trials) {
+      const PairSet lossy = result[Symptom::Lossy] | result[Symptom::Uneven] | result[Symptom::Corrupt] |
+                            result[Symptom::Outage];
+      if (belongs(trial) && !lossy.empty() && std::ranges::any_of(run_.findings, fails_datagrams))
+        lines_.back().result = CheckLine::Result::Fail;
+    }
   }
 
   void add_probes() {
+    const auto has_class = [](const Trial& trial) { return trial.tos != 0; };
+    const auto is_to_group = [](const Trial& trial) { return trial.carrier == Carrier::Multicast; };
     const std::string loss =
         options_.max_loss > 0 ? fmt::format("at most {:g}% loss", options_.max_loss) : "no repeated loss";
     const std::string soak =
@@ -162,8 +178,8 @@ class Checklist {
     add("classes",
         options_.classes.empty() ? "each arrives, unchanged"
                                  : fmt::format("TOS {} arrives, unchanged", fmt::join(options_.classes, ",")),
-        figure_of([](const Trial& trial) { return trial.tos != 0; }),
-        options_.classes.empty() ? "needs --tos" : "no pair could be probed");
+        figure_of(has_class), options_.classes.empty() ? "needs --tos" : "no pair could be probed");
+    fail_if_lossy(has_class);
     std::vector<double> sizes;
     for (const auto& [trial, result] : survey_.trials) {
       for (const auto& [pair, detail] : result.details) {
@@ -178,9 +194,26 @@ class Checklist {
     add("RC", "each pair connects",
         figure_of([](const Trial& trial) { return trial.carrier == Carrier::Connection; }),
         unless_left_out(Check::Rc));
-    add("multicast", loss + soak,
-        figure_of([](const Trial& trial) { return trial.carrier == Carrier::Multicast; }),
-        unless_left_out(Check::Multicast));
+    add("multicast", loss + soak, figure_of(is_to_group), unless_left_out(Check::Multicast));
+    fail_if_lossy(is_to_group);
+  }
+
+  void add_switch_links() {
+    const auto carried = run_.traced ? std::ranges::count_if(run_.traced->links,
+                                                             [](const auto& way) { return way.probes > 0; })
+                                     : 0;
+    const std::string& hindrance = survey_.traces.hindrance;
+    add("switch links", "none drops or slows its flows",
+        run_.traced ? fmt::format("{} of the {} seen carried probes", carried,
+                                  count_of(run_.traced->links.size(), "link"))
+                    : "",
+        !hindrance.empty()                ? hindrance
+        : survey_.traces.searches.empty() ? "no path was traced"
+                                          : "no switch answered the traces");
+    const auto names_a_link = [](const Finding& finding) {
+      return finding.severity == Severity::Error && !finding.links.empty();
+    };
+    if (std::ranges::any_of(run_.findings, names_a_link)) lines_.back().result = CheckLine::Result::Fail;
   }
 
   void add_latency() {

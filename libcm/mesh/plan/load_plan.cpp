@@ -42,7 +42,7 @@ LoadPlan::LoadPlan(const MeshOptions& options, const Layout& layout, Survey unlo
   classes_.assign(classes.begin(), classes.end());
   // Applications' traffic is in a class of its own where there is one, and class 0 may have only a share of a
   // link.
-  tos_ = classes_[classes_.size() > 1 ? 1 : 0];
+  tos_ = class_of_rates_ = classes_[classes_.size() > 1 ? 1 : 0];
 }
 
 std::optional<Round> LoadPlan::next_round() {

@@ -14,6 +14,8 @@ class LoadPlan {
 
   /// Nothing when it is over. The answers go to `rounds`.
   std::optional<Round> next_round();
+  /// The class that rates are measured in.
+  std::uint8_t class_of_rates() const { return class_of_rates_; }
   const LoadSurvey& found() const { return found_; }
 
  private:
@@ -37,6 +39,7 @@ class LoadPlan {
   PairSet troubled_;
   LoadSurvey found_;
   Phase phase_ = Phase::Start;
+  std::uint8_t class_of_rates_ = 0;
   std::uint8_t tos_ = 0;
   std::deque<std::uint8_t> classes_;  ///< Those whose incasts are still to come.
   std::deque<Bout> waiting_;

@@ -14,7 +14,7 @@ constexpr std::uint64_t most_pairs_detailed = 50'000;
 }  // namespace
 
 MeshPlan::MeshPlan(const MeshOptions& options, std::uint32_t leader, std::vector<bool> present)
-    : LeaderPlan(options, leader, std::move(present)), opened_(options.hosts.size()) {}
+    : LeaderPlan(options, leader, std::move(present)), opened_(options.hosts.size()), leader_(leader) {}
 
 std::optional<Round> MeshPlan::next_round(TimePoint now) {
   switch (stage_) {
@@ -33,7 +33,10 @@ std::optional<Round> MeshPlan::next_round(TimePoint now) {
       break;
     case Stage::Summarize: note_summarized(); break;
     case Stage::Beacons: break;
-    case Stage::Load: return follow_up_round();
+    case Stage::Links:
+    case Stage::Load:
+    case Stage::SlowLinks:
+    case Stage::Names: return follow_up_round();
     case Stage::Over: return std::nullopt;
   }
   if (std::optional<Round> round = beacon_round()) return round;
@@ -104,19 +107,37 @@ std::optional<Round> MeshPlan::work_round(TimePoint now) {
     return pass_round(std::move(*order), std::move(progress), now);
   if (!unsummarized_.empty() || (step_ >= 2 * steps_.size() && stage_ != Stage::Summarize))
     return summary_round();
-  if (!load_) return follow_up_round();
+  if (!links_ && !load_ && level_ > 0) return follow_up_round();
   stage_ = Stage::Over;
   return std::nullopt;
 }
 
 // What builds on all that the probes have found. A last summary then brings the ports' counters and findings.
 std::optional<Round> MeshPlan::follow_up_round() {
+  std::optional<Round> round;
+  const auto is_over = [&](auto& search) {
+    if (search) round = search->next_round();
+    return !round;
+  };
+  if (stage_ < Stage::Links) {
+    stage_ = Stage::Links;
+    if (!options().skips_traces)
+      links_.emplace(layout_, roll(), survey(), layout_.planned.among(able(Carrier::Datagram)), pass_.number);
+  }
+  if (stage_ == Stage::Links && is_over(links_)) {
+    stage_ = Stage::Load;
+    if (options().load)
+      load_.emplace(options(), layout_, survey(), floods_.emplace(layout_, roll(), pass_.number));
+  }
+  if (stage_ == Stage::Load && is_over(load_)) {
+    stage_ = Stage::SlowLinks;
+    if (links_ && load_) slow_links_.emplace(*links_, *floods_, survey(), load_->class_of_rates());
+  }
+  if (stage_ == Stage::SlowLinks && is_over(slow_links_)) stage_ = Stage::Names;
+  if (stage_ == Stage::Names && links_) round = links_->names_round(leader_);
+  if (round) return round;
   stage_ = Stage::Over;
-  if (!options().load || level_ == 0) return std::nullopt;
-  if (!load_) load_.emplace(options(), layout_, survey(), floods_.emplace(layout_, roll(), pass_.number));
-  stage_ = Stage::Load;
-  std::optional<Round> round = load_->next_round();
-  return round ? round : summary_round();
+  return load_ ? std::optional(summary_round()) : std::nullopt;
 }
 
 // Nothing when a summary is due, and at the end.
@@ -161,8 +182,7 @@ Round MeshPlan::pass_round(PassOrder order, std::string progress, TimePoint now)
   order_ = std::move(order);
   const Trial& trial = order_.trial;
   // No receiver gets more than the highest rate, even when many turn to one. A soak is gentler still.
-  // Full-size probes stay within 8 Mb/s at the usual MTU, so that a slow port is not taken for a lossy one.
-  const std::uint32_t highest = trial.full ? control::highest_rate(0) / 3 : control::highest_rate(level_);
+  const std::uint32_t highest = control::highest_probe_rate(trial, level_);
   const std::uint32_t passes_a_second = order_.soak ? 2 : trial.timed ? 10 : highest;
   const auto intake = static_cast<std::uint32_t>(
       std::min<std::uint64_t>(highest, std::uint64_t{passes_a_second} * order_.count * order_.load));
@@ -249,7 +269,9 @@ void MeshPlan::note_summarized() {
 
 bool MeshPlan::take_message(std::uint32_t host, control::Message& answer) {
   if (stage_ == Stage::Beacons) return wire_search_->take(host, answer);
+  if (stage_ == Stage::Links || stage_ == Stage::Names) return links_->take(host, answer);
   if (stage_ == Stage::Load) return floods_->take(host, answer);
+  if (stage_ == Stage::SlowLinks) return slow_links_->take(host, answer);
   const auto take_as = [&]<class Answer>(std::type_identity<Answer>) {
     Answer* content = std::get_if<Answer>(&answer);
     return content != nullptr && take_answer(host, *content);
@@ -341,6 +363,10 @@ Survey MeshPlan::survey() const {
                 .expected_rate_gbps = options().expected_rate_gbps,
                 .lossless = options().lossless};
   if (load_) survey.load = load_->found();
+  if (links_) survey.traces = links_->traces();
+  if (options().skips_traces || level_ == 0)
+    survey.traces.hindrance =
+        level_ == 0 ? "some hosts run an older release, which cannot trace" : "--no-trace was given";
   survey.host_findings.insert(survey.host_findings.end(), left_out_.begin(), left_out_.end());
   for (const auto& [trial, reports] : reports_) {
     if (reports.tested.endpoints() == 0) continue;

@@ -6,6 +6,7 @@
 #include "mesh/plan/layout.hpp"
 #include "mesh/plan/leader_plan.hpp"
 #include "mesh/plan/load_plan.hpp"
+#include "mesh/plan/slow_link_search.hpp"
 #include "mesh/plan/wire_search.hpp"
 
 namespace cm {
@@ -18,7 +19,21 @@ class MeshPlan final : public LeaderPlan {
 
  private:
   /// Named for the request that is out.
-  enum class Stage { Start, Open, Join, Roster, Pass, Collect, Summarize, Beacons, Load, Over };
+  enum class Stage {
+    Start,
+    Open,
+    Join,
+    Roster,
+    Pass,
+    Collect,
+    Summarize,
+    Beacons,
+    Links,
+    Load,
+    SlowLinks,
+    Names,
+    Over
+  };
   /// One trial, as of its latest summary.
   struct Reports {
     PairSet tested;
@@ -70,8 +85,11 @@ class MeshPlan final : public LeaderPlan {
   Doubts answers_{0};
 
   std::optional<WireSearch> wire_search_;
+  const std::uint32_t leader_;
+  std::optional<LinkSearch> links_;
   std::optional<FloodRounds> floods_;
   std::optional<LoadPlan> load_;
+  std::optional<SlowLinkSearch> slow_links_;
   std::set<Trial> unsummarized_;
   std::map<Trial, Reports> reports_;
 };

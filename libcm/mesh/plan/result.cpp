@@ -150,6 +150,7 @@ RunResult result_of(const Survey& survey, const PairSet& planned, std::span<cons
   for (const SurveyedEndpoint& surveyed : survey.endpoints) {
     if (surveyed.present) run.endpoints.push_back(surveyed.endpoint);
   }
+  run.traced = traced_fabric(survey, run.findings);
   bool has_gaps = false;
   // In a run that passes, a follow-up leaves out only what a warning has explained.
   const bool passes = !stop && first_error(run.findings) == nullptr;

@@ -34,7 +34,9 @@ RunResult Simulation::run(Duration stop_at) {
 
 void Simulation::put(MeshPlan& plan, const Round& round) {
   round_length_ = shortest_round;
-  const control::Message own_request = round.request_for(0);
+  const auto is_asked = [&](std::uint32_t host) { return !round.asks || round.asks(host); };
+  const control::Message own_request = is_asked(0) ? round.request_for(0) : control::Message();
+  flood_rounds_ += std::holds_alternative<control::SendLoad>(own_request) ? 1 : 0;
   const bool is_pass = std::holds_alternative<control::Pass>(own_request);
   if (is_pass) {
     pass_began_ = now_;
@@ -42,7 +44,7 @@ void Simulation::put(MeshPlan& plan, const Round& round) {
     befall(plan);
   }
   for (std::uint32_t host = 0; host < options_.hosts.size(); ++host) {
-    if (plan.is_there(host)) plan.take(host, answer(host, round.request_for(host)));
+    if (plan.is_there(host) && is_asked(host)) plan.take(host, answer(host, round.request_for(host)));
   }
   if (std::holds_alternative<control::Summarize>(own_request)) unsummarized_.clear();
   if (is_pass && pass_.soak) soaking_ += pass_length_;
@@ -71,6 +73,12 @@ control::Message Simulation::answer(std::uint32_t host, const control::Message& 
   if (const auto* terms = std::get_if<control::Collect>(&request)) return collect(host, *terms);
   if (const auto* terms = std::get_if<control::Summarize>(&request)) return summarize(host, *terms);
   if (std::holds_alternative<control::CollectBeacons>(request)) return control::Beacons{};
+  if (const auto* orders = std::get_if<control::TraceFlows>(&request)) return trace(host, *orders);
+  if (std::holds_alternative<control::HopNames>(request)) return control::HopNames{};
+  if (std::holds_alternative<control::OpenLoad>(request))
+    return control::LoadOpened{std::vector(topology_.shape().rails, control::LoadPort{true, 1})};
+  if (const auto* orders = std::get_if<control::SendLoad>(&request)) return flood(*orders);
+  if (const auto* terms = std::get_if<control::CountLoad>(&request)) return count_floods(host, *terms);
   return control::Done{};
 }
 
@@ -99,7 +107,7 @@ control::Opened Simulation::open(std::uint32_t host) const {
 
 control::Done Simulation::send(std::uint32_t host, const control::Pass& pass) {
   pass_ = pass;
-  unsummarized_.insert(pass.trial);
+  if (!pass.trial.by_flow) unsummarized_.insert(pass.trial);
   control::Done done;
   for (std::uint32_t rail = 0; rail < pass.shares.size(); ++rail) {
     Port& port = port_of(host, rail);
@@ -158,7 +166,9 @@ control::Collected Simulation::collect(std::uint32_t host, const control::Collec
     Port& port = port_of(host, rail);
     const auto position = static_cast<std::uint32_t>(&port - ports_.data());
     control::PassResult& result = collected.results.emplace_back();
-    if (pass_.trial.counts_probes()) {
+    if (pass_.trial.by_flow) {
+      for (const std::uint32_t from : port.from) result.flows.push_back(deliver_by_flow(from, position));
+    } else if (pass_.trial.counts_probes()) {
       const auto ending =
           TrialTask::Ending::of(terms, rail, endpoints(), to_seconds(pass_began_), to_seconds(now_));
       result =

@@ -34,6 +34,11 @@ class Simulation {
   void plant(const Fault& fault) { topology_.plant(fault); }
   void plant(const Mishap& mishap) { mishaps_.push_back(mishap); }
 
+  const Topology& topology() const { return topology_; }
+  /// Every port carries 100 Gb/s, unless this says otherwise. So do the uplinks of each leaf, all together.
+  void limit(std::uint32_t host, bool sending, double gbps) { port_gbps_[{host, sending}] = gbps; }
+  void limit_uplinks(double gbps) { uplink_gbps_ = gbps; }
+  std::uint32_t flood_rounds() const { return flood_rounds_; }
   /// `stop_at` interrupts the leader.
   RunResult run(Duration stop_at = Duration::max());
   Duration elapsed() const { return now_; }
@@ -58,6 +63,10 @@ class Simulation {
   control::Done send(std::uint32_t host, const control::Pass& pass);
   control::Collected collect(std::uint32_t host, const control::Collect& terms);
   control::Summary summarize(std::uint32_t host, const control::Summarize& terms);
+  control::FlowsTraced trace(std::uint32_t host, const control::TraceFlows& request);
+  control::LoadSent flood(const control::SendLoad& request);
+  control::LoadCounted count_floods(std::uint32_t host, const control::CountLoad& terms) const;
+  control::FlowCounts deliver_by_flow(std::uint32_t from, std::uint32_t to);
   ProbeCount deliver(std::uint32_t from, std::uint32_t to);
   bool attempt(std::uint32_t from, std::uint32_t to);
   bool arrives(const Stream& stream, Duration time);
@@ -79,6 +88,9 @@ class Simulation {
   Duration pass_length_{};
   Duration round_length_{};
   Duration soaking_{};
+  std::map<std::pair<std::uint32_t, bool>, double> port_gbps_;
+  double uplink_gbps_ = 100;
+  std::uint32_t flood_rounds_ = 0;
 };
 
 }  // namespace cm::simulated
