@@ -29,11 +29,14 @@ class LinkNamer {
   }
 
  private:
+  std::uint32_t mtu_of_ends(const TracedFlow& flow) const {
+    return std::min(survey_.endpoints[flow.from].endpoint.active_mtu,
+                    survey_.endpoints[flow.to].endpoint.active_mtu)
+        .value_or(0);
+  }
+
   bool admits_short_mtu(const BadLink& link) const {
-    const TracedFlow& flow = *link.flows.front();
-    const std::uint32_t of_ends = std::min(survey_.endpoints[flow.from].endpoint.active_mtu,
-                                           survey_.endpoints[flow.to].endpoint.active_mtu)
-                                      .value_or(0);
+    const std::uint32_t of_ends = mtu_of_ends(*link.flows.front());
     return std::ranges::any_of(link.ways, [&](const SwitchMap::Way& way) {
       return hops_[way.port].mtu > 0 && hops_[way.port].mtu < of_ends;
     });
@@ -148,6 +151,20 @@ class LinkNamer {
             "Take it out of the routes until it is mended. " + mend};
   }
 
+  // What every `path_mtu` finding has. The sweeps of `pairs` may all have missed the link.
+  void add_sizes(Finding& finding, const TracedFlow& example, const PairSet& pairs) const {
+    if (const std::uint32_t allowed = mtu_of_ends(example); allowed > 0)
+      finding.evidence.push_back({"active_mtu", std::int64_t{allowed}});
+    std::optional<std::uint32_t> largest;
+    for (const auto& [trial, result] : survey_.trials) {
+      for (const auto& [pair, detail] : result.details) {
+        if (pairs.has(pair.first, pair.second) && result[Symptom::Short].has(pair.first, pair.second))
+          largest = std::max(largest, detail.flow.path_mtu);
+      }
+    }
+    if (largest) finding.evidence.push_back({"largest_delivered", std::int64_t{*largest}});
+  }
+
   void name_lossy(const Trial& trial, const std::vector<const BadLink*>& cable, const LinkVerdict& verdict) {
     std::uint64_t sent = 0;
     std::uint64_t lost = 0;
@@ -179,6 +196,7 @@ class LinkNamer {
                         .with("unexplained_lost", verdict.lost)
                         .with("unexplained_sent", verdict.sent);
     if (trial.tos != 0) finding.evidence.push_back({"tos", std::int64_t{trial.tos}});
+    if (std::string_view(cause) == cause::path_mtu) add_sizes(finding, *cable.front()->flows.front(), pairs);
     inquest_.findings.push_back(with_links(std::move(finding), cable));
     // A warning must hide no error.
     if (is_allowed) return;

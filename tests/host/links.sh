@@ -58,6 +58,18 @@ long_a_small_mtu_one_class_and_damage() {
   expect_links 'leaf1>spine1' 'spine2>leaf3' 'leaf4>spine2'
 }
 
+long_a_small_mtu_keeps_its_sizes() {
+  make_leaf_spine 3 2 2
+  cable_does 1 1 up 'meta l4proto udp ip length > 1200'
+  routed_mesh 1 --only ud,mtu
+  expect_links 'leaf1>spine1'
+  expect_json leader '.findings[0] | .cause == "path_mtu" and .evidence.active_mtu == 1472'
+  # Only now do the sweeps find no way round.
+  cable_does 1 2 up 'meta l4proto udp ip length > 1200'
+  routed_mesh 1 --only ud,mtu
+  expect_json leader 'all(.findings[]; .cause == "path_mtu" and .evidence.largest_delivered == 1172)'
+}
+
 long_a_whole_switch() {
   local rule
   make_leaf_spine 4 2 4
