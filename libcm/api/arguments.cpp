@@ -1,6 +1,6 @@
 #include "api/arguments.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace cm {
 

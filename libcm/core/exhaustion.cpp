@@ -1,6 +1,6 @@
 #include "core/exhaustion.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 

@@ -1,6 +1,6 @@
 #include "core/expected_mtu.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "core/link_speed.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 

@@ -2,7 +2,7 @@
 // followed.
 #include "core/partitions_conf.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 

@@ -1,6 +1,6 @@
 #include "core/pkey.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/failure.hpp"
 

@@ -1,7 +1,7 @@
 #include "core/plan_builder.hpp"
 
 #include <endian.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace cm {
 namespace {

@@ -1,6 +1,6 @@
 #include "core/port.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cause.hpp"
 #include "core/text.hpp"

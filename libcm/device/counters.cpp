@@ -1,6 +1,6 @@
 #include "device/counters.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 #include <thread>

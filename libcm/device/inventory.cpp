@@ -1,7 +1,7 @@
 #include "device/inventory.hpp"
 
 #include <endian.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <net/if.h>
 
 #include <algorithm>

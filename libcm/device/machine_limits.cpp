@@ -1,6 +1,6 @@
 #include "device/machine_limits.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/capability.h>
 #include <sched.h>
 #include <sys/resource.h>

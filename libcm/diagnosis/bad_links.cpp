@@ -1,5 +1,5 @@
 // The rules that name links between switches.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cause.hpp"
 #include "core/quantile.hpp"

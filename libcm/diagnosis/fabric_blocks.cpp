@@ -1,5 +1,5 @@
 // The rules for traffic that does not get through at all: on a path, or of one kind or size.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,6 +1,6 @@
 #include "diagnosis/flows.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

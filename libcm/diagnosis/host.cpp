@@ -1,7 +1,7 @@
 // The items from the port's state to the peer's answer.
 #include "diagnosis/host.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

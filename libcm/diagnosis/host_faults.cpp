@@ -1,6 +1,6 @@
 #include "diagnosis/host_faults.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "diagnosis/host_stack.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>

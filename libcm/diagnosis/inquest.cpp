@@ -2,7 +2,7 @@
 // passes no datagram says nothing about multicast, classes or sizes.
 #include "diagnosis/inquest.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

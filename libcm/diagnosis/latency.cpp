@@ -1,6 +1,6 @@
 #include "diagnosis/latency.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/quantile.hpp"
 #include "core/text.hpp"

@@ -1,6 +1,6 @@
 #include "diagnosis/node_faults.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace cm {
 namespace {

@@ -1,5 +1,5 @@
 // Pairs whose tables let them talk, and whose probes do not arrive.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

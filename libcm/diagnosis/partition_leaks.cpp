@@ -1,5 +1,5 @@
 // Probes that arrived, and should not have.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

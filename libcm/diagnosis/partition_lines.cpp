@@ -1,6 +1,6 @@
 #include "diagnosis/partition_lines.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,7 +1,7 @@
 // What a check of partitions proved, and what it left open.
 #include "diagnosis/partition_survey.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

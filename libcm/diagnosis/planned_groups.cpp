@@ -1,6 +1,6 @@
 #include "diagnosis/planned_groups.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/mtu.hpp"
 #include "core/text.hpp"

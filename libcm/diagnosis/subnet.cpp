@@ -1,6 +1,6 @@
 #include "diagnosis/subnet.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

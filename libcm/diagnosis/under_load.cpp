@@ -1,5 +1,5 @@
 // The rules for what shows only under --load.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // The rules for ports that are sound, yet silent: their cables, addresses or routes lead somewhere else.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "inspect/link_counters.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 #include "device/quirks.hpp"

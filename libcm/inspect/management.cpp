@@ -1,7 +1,7 @@
 #include "inspect/management.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <infiniband/mad.h>
 #include <infiniband/umad_sa.h>
 #include <infiniband/umad_sm.h>

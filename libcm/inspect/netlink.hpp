@@ -1,7 +1,7 @@
 // Owning handles for libnl, and its addresses as ours.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netlink/cache.h>
 #include <netlink/netlink.h>
 

@@ -1,6 +1,6 @@
 #include "inspect/sa_records.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <infiniband/sa.h>
 #include <infiniband/umad_sa_mcm.h>
 

@@ -1,6 +1,6 @@
 #include "inspect/switch_tables.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <infiniband/ibnetdisc.h>
 
 #include "core/cause.hpp"

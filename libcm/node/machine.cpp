@@ -1,6 +1,6 @@
 #include "node/machine.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "node/verify.hpp"
 

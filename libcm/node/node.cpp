@@ -1,6 +1,6 @@
 #include "node/node.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/exhaustion.hpp"
 

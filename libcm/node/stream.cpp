@@ -1,6 +1,6 @@
 #include "node/stream.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <asio/io_context.hpp>
 #include <asio/ip/tcp.hpp>

@@ -1,6 +1,6 @@
 #include "node/verify.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/mtu.hpp"
 

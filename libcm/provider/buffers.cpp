@@ -1,6 +1,6 @@
 #include "provider/buffers.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include "device/machine_limits.hpp"

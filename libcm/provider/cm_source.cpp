@@ -1,6 +1,6 @@
 #include "provider/cm_source.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "device/interfaces.hpp"
 #include "device/inventory.hpp"

@@ -1,6 +1,6 @@
 #include "provider/cma_backend.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/mtu.hpp"
 #include "node/verify.hpp"

@@ -1,6 +1,6 @@
 // The ip provider: the same tests over the kernel's UDP sockets. A datagram client and server swap hellos,
 // which name their UDP ports, over TCP.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "node/verify.hpp"
 #include "provider/providers.hpp"

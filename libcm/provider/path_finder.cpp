@@ -1,6 +1,6 @@
 #include "provider/path_finder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/mtu.hpp"
 

@@ -1,6 +1,6 @@
 #include "provider/providers.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

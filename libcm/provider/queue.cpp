@@ -1,6 +1,6 @@
 #include "provider/queue.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 

@@ -1,7 +1,7 @@
 #include "provider/routes.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 

@@ -6,7 +6,7 @@
 //
 // On InfiniBand the server's hello names its port, the client asks the subnet administrator for the path, and
 // its own hello has the answer. So the two ends cannot come to different MTUs.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "device/gid_choice.hpp"
 #include "device/interfaces.hpp"

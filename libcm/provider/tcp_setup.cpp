@@ -1,6 +1,6 @@
 #include "provider/tcp_setup.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "provider/status.hpp"
 

@@ -1,6 +1,6 @@
 #include "provider/udp_channel.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <netinet/ip.h>

@@ -1,6 +1,6 @@
 #include "provider/verbs_backend.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "node/verify.hpp"
 #include "provider/status.hpp"

@@ -1,6 +1,6 @@
 #include "report/checklist.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/text.hpp"
 #include "report/html.hpp"

@@ -1,6 +1,6 @@
 #include "report/fabric_picture.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

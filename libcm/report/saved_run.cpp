@@ -1,6 +1,6 @@
 #include "report/saved_run.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

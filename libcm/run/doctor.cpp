@@ -1,6 +1,6 @@
 #include "run/doctor.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 #include "core/exhaustion.hpp"

@@ -1,6 +1,6 @@
 #include "run/ignored_options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "provider/providers.hpp"
 

@@ -3,7 +3,7 @@
 #include "traffic/receiver.hpp"
 #include "traffic/sender.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace cm {
 namespace {

@@ -1,6 +1,6 @@
 #include "run/subnet.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "diagnosis/node_faults.hpp"
 

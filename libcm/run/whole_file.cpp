@@ -1,7 +1,7 @@
 #include "run/whole_file.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/limits.h>
 #include <poll.h>
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 #include "traffic/known_receivers.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/text.hpp"
 

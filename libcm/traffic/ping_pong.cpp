@@ -1,6 +1,6 @@
 #include "traffic/ping_pong.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "node/verify.hpp"
 #include "traffic/tally.hpp"

@@ -1,5 +1,5 @@
 // What a receiver says of its run.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "traffic/sender.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/random.hpp"
 

@@ -1,5 +1,5 @@
 // What a sender says of its run.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "traffic/sender.hpp"
 

@@ -1,5 +1,5 @@
 // Diagnoses and reports a made-up mesh of 512 hosts with 8 rails, every endpoint paired with every other.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 

@@ -1,7 +1,7 @@
 // links SEEDS: how well the inference names one to five bad links among 4,096 endpoints on three tiers,
 // beside a plain vote. Each endpoint has traced 16 flows once, and each flow has carried eight laps of
 // probes.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 

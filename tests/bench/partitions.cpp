@@ -1,5 +1,5 @@
 // bench_partitions PORTS PARTITIONS: checks a simulated fabric in which every port is in every partition.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/fabric/partition_simulation.hpp"
 

@@ -1,6 +1,6 @@
 // bench_ports PROVIDER: prints the seconds that a host with eight InfiniBand and two RoCE ports takes to open
 // them.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "double/fabric.hpp"
 #include "mesh/member/member.hpp"

@@ -1,7 +1,7 @@
 // fabcheck mesh on InfiniBand and its partitions: three hosts of the double, each on a thread of its own.
 #include "mesh/mesh.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>

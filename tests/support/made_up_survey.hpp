@@ -1,7 +1,7 @@
 // A survey of a fabric that does not exist, for the tests and the benchmark of the diagnosis.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "mesh/plan/layout.hpp"
 #include "mesh/plan/result.hpp"

@@ -1,5 +1,5 @@
 // What an acceptance run finds without load, and what its report says.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "../support/made_up_survey.hpp"

@@ -1,6 +1,6 @@
 #include "diagnosis/partition_plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "../support/planned_census.hpp"

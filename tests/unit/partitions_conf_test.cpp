@@ -1,6 +1,6 @@
 #include "core/partitions_conf.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "core/conf_lines.hpp"

@@ -1,6 +1,6 @@
 #include "common/options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/text.hpp"
 #include "provider/providers.hpp"

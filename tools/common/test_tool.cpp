@@ -1,6 +1,6 @@
 #include "common/test_tool.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

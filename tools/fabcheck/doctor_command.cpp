@@ -1,6 +1,6 @@
 #include "fabcheck/doctor_command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/expected_mtu.hpp"
 #include "core/host_list.hpp"

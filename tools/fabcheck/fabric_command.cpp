@@ -1,6 +1,6 @@
 #include "fabcheck/fabric_command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

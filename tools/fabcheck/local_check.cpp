@@ -1,6 +1,6 @@
 #include "fabcheck/local_check.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "device/interfaces.hpp"
 #include "report/text.hpp"

@@ -1,6 +1,6 @@
 #include "fabcheck/mesh_command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/options.hpp"
 #include "core/text.hpp"

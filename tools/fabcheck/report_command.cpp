@@ -1,6 +1,6 @@
 #include "fabcheck/report_command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 

@@ -1,5 +1,5 @@
 // mckey: does multicast get from a sender to its receivers?
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/options.hpp"
 #include "common/stock_options.hpp"

@@ -1,5 +1,5 @@
 // rc_pingpong: round trips over one reliable connection.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/options.hpp"
 #include "common/test_tool.hpp"

@@ -1,5 +1,5 @@
 // udaddy: do UD datagrams get from a client to a server, and back?
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/options.hpp"
 #include "common/stock_options.hpp"

@@ -1,6 +1,6 @@
 #include "mesh/control/directory.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

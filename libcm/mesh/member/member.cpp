@@ -1,6 +1,6 @@
 #include "mesh/member/member.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/exhaustion.hpp"
 #include "core/text.hpp"

@@ -1,6 +1,6 @@
 #include "mesh/member/partition_member.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <future>

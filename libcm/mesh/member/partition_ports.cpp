@@ -1,6 +1,6 @@
 #include "mesh/member/partition_ports.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

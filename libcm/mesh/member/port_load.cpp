@@ -1,6 +1,6 @@
 #include "mesh/member/port_load.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/cause.hpp"
 #include "core/exhaustion.hpp"

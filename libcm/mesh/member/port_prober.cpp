@@ -1,6 +1,6 @@
 #include "mesh/member/port_prober.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace cm {
 namespace {

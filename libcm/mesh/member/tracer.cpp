@@ -1,6 +1,6 @@
 #include "mesh/member/tracer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <infiniband/verbs.h>
 #include <netdb.h>
 

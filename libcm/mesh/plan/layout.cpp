@@ -1,6 +1,6 @@
 #include "mesh/plan/layout.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

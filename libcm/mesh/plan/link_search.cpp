@@ -1,6 +1,6 @@
 #include "mesh/plan/link_search.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "diagnosis/link_inference.hpp"
 #include "diagnosis/settings.hpp"

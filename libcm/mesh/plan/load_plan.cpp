@@ -1,6 +1,6 @@
 #include "mesh/plan/load_plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

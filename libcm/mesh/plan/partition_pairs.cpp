@@ -1,6 +1,6 @@
 #include "mesh/plan/partition_pairs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

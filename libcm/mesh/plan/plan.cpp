@@ -1,6 +1,6 @@
 #include "mesh/plan/plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/text.hpp"
 #include "mesh/plan/answers.hpp"

@@ -1,6 +1,6 @@
 #include "support/fabric/partition_simulation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

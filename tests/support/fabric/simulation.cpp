@@ -1,6 +1,6 @@
 #include "support/fabric/simulation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "mesh/plan/result.hpp"
 

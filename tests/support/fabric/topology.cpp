@@ -1,5 +1,5 @@
 #include "support/fabric/topology.hpp"
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <algorithm>
 
 namespace cm::simulated {
