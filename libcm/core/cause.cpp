@@ -63,6 +63,10 @@ constexpr Cause causes[] = {
     {.name = cause::no_rdma_on_interface,
      .error_number = ENODEV,
      .advice = "Use an address of an RDMA port. In a mesh, name the ports with rails=."},
+    {.name = cause::reverse_path_filter,
+     .advice = "Set rp_filter to 2 for that interface, or route the source through it."},
+    {.name = cause::wrong_interface, .advice = "Join on the interface that the traffic arrives by."},
+    {.name = cause::source_missing, .advice = "Name the sender with --source, or in the group list."},
     {.name = cause::bad_gid,
      .error_number = EINVAL,
      .advice = "Leave out -g with cmkit, and give it to a stock peer on RoCE. If the GID table is full, "
@@ -152,6 +156,14 @@ constexpr Cause causes[] = {
                "and the host's reports pass.",
      .on_infiniband =
          "The subnet lost the membership: look in the subnet manager's log for a restart or a handover."},
+    {.name = cause::multicast_flooded,
+     .advice = "Turn on IGMP or MLD snooping in the VLAN, and give it a querier."},
+    {.name = cause::no_querier,
+     .advice = "Enable the IGMP or MLD querier on a switch or router of the VLAN."},
+    {.name = cause::group_limit, .advice = "Raise the limit on groups, or use fewer on that port."},
+    {.name = cause::slow_join,
+     .advice =
+         "Look for lost or rate-limited membership reports, and at the load of the switch's processor."},
     {.name = cause::miswired,
      .advice =
          "Move the cable to a switch of the port's own rail, or put its switch port in that rail's VLAN.",
