@@ -6,6 +6,8 @@ target_sources(cm_internal PRIVATE
   expected_mtu.cpp
   failure.cpp
   foreign_lists.cpp
+  group_line.cpp
+  group_list.cpp
   host_list.cpp
   host_pattern.cpp
   host_settings.cpp
@@ -15,6 +17,7 @@ target_sources(cm_internal PRIVATE
   pkey.cpp
   plan_builder.cpp
   port.cpp
+  rate.cpp
   result.cpp
   text.cpp
 )

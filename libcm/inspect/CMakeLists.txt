@@ -7,6 +7,7 @@ target_sources(cm_internal PRIVATE
   network.cpp
   partition_groups.cpp
   rdma_stack.cpp
+  reverse_path.cpp
   sa_records.cpp
   subnet.cpp
   switch_ports.cpp

@@ -52,13 +52,20 @@ int read_route(nl_msg* message, void* result) {
   std::uint32_t hop_limit = 0;
   rtnl_route_get_metric(parsed, RTAX_HOPLIMIT, &hop_limit);
   nl_addr* gateway = rtnl_route_nh_get_gateway(hop);
+  std::vector<std::string> netdevs;
+  for (int at = 0; at < rtnl_route_get_nnexthops(parsed); ++at) {
+    char name[IF_NAMESIZE] = "";
+    if (if_indextoname(rtnl_route_nh_get_ifindex(rtnl_route_nexthop_n(parsed, at)), name) != nullptr)
+      netdevs.emplace_back(name);
+  }
   *static_cast<std::optional<Route>*>(result) = {
       .netdev = netdev,
       .source = address_of(rtnl_route_get_pref_src(parsed)),
       .gateway = address_of(gateway != nullptr ? gateway : rtnl_route_nh_get_via(hop)),
       .local = rtnl_route_get_type(parsed) == RTN_LOCAL,
       .hop_limit = hop_limit > 0 && hop_limit < 256 ? std::optional(hop_limit) : std::nullopt,
-      .prefix_length = nl_addr_get_prefixlen(rtnl_route_get_dst(parsed))};
+      .prefix_length = nl_addr_get_prefixlen(rtnl_route_get_dst(parsed)),
+      .netdevs = std::move(netdevs)};
   return NL_OK;
 }
 
@@ -118,6 +125,28 @@ std::optional<Route> find_route_by(const std::string& netdev, const Address& des
   if (!route || route->netdev != netdev) return std::nullopt;
   route->prefix_length = entry->prefix_length;
   return route;
+}
+
+std::optional<Route> find_route_entry(const Address& destination, const std::optional<Address>& source,
+                                      const std::string& vrf) {
+  return ask_for_route(destination, source, vrf.empty() ? 0 : if_nametoindex(vrf.c_str()), RTM_F_FIB_MATCH);
+}
+
+std::optional<Address> find_router_on(const std::string& netdev, Address::Family family) {
+  nl_cache* filled = nullptr;
+  check_netlink(
+      rtnl_route_alloc_cache(open_netlink().get(), Address::any(family).socket_family(), 0, &filled),
+      "rtnl_route_alloc_cache");
+  const Cache cache(filled);
+  const auto index = static_cast<int>(if_nametoindex(netdev.c_str()));
+  for (rtnl_route* route : objects_in<rtnl_route>(cache)) {
+    for (int at = 0; at < rtnl_route_get_nnexthops(route); ++at) {
+      rtnl_nexthop* hop = rtnl_route_nexthop_n(route, at);
+      const auto gateway = address_of(rtnl_route_nh_get_gateway(hop));
+      if (gateway && rtnl_route_nh_get_ifindex(hop) == index) return gateway;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace cm

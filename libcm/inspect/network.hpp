@@ -28,6 +28,8 @@ struct Route {
   bool local = false;                      ///< The destination is on this host.
   std::optional<std::uint32_t> hop_limit;  ///< If the route sets one.
   unsigned prefix_length = 0;              ///< Of the entry that matched. Only `find_route_by` knows it.
+  std::vector<std::string>
+      netdevs;  ///< Of each next hop of that entry. Only `find_route_entry` knows them all.
 };
 
 std::vector<Netdev> list_netdevs();
@@ -38,5 +40,12 @@ std::optional<Route> find_route(const Address& destination, const std::optional<
 /// The same among the routes through one interface, which is how RDMA looks for one.
 std::optional<Route> find_route_by(const std::string& netdev, const Address& destination,
                                    const Address& source);
+
+/// The table's entry for `destination`, with all its next hops. `vrf` is empty, or names the VRF to look in.
+std::optional<Route> find_route_entry(const Address& destination, const std::optional<Address>& source,
+                                      const std::string& vrf);
+
+/// A router that some route reaches by `netdev`, or nothing.
+std::optional<Address> find_router_on(const std::string& netdev, Address::Family family);
 
 }  // namespace cm

@@ -20,7 +20,8 @@ struct Origin {
   QueueAddress sender;
   Gid group;  ///< Zero unless it was multicast.
   std::uint8_t tos = 0;
-  std::uint8_t hop_limit = 0;  ///< What was left of it; 0 if that is not known.
+  std::uint8_t hop_limit = 0;    ///< What was left of it; 0 if that is not known.
+  std::uint16_t group_port = 0;  ///< Under `ip`, the UDP port of `group`.
 };
 
 /// Buffers to fill before `Channel::send`.
@@ -59,6 +60,9 @@ class Channel {
   /// What has arrived. It stays valid until the next call.
   virtual std::span<const Message> receive() = 0;
   virtual Origin origin(const Message& message) const = 0;
+  /// When the kernel took it in, however late it is read. Only under `ip`, with
+  /// `QueueOptions::times_arrivals`.
+  virtual std::optional<TimePoint> arrival_of(const Message& /*message*/) const { return std::nullopt; }
   /// Whether the receive queue may have been full just before the last batch, or since it.
   virtual bool overflowed() = 0;
   /// The device's clock at the last receive, under `Features::timestamps`.

@@ -1,5 +1,8 @@
 #include "node/config.hpp"
 
+#include <algorithm>
+#include <map>
+
 namespace cm {
 
 std::string QueueAddress::host_text() const {
@@ -15,6 +18,32 @@ std::string PathFacts::local_name() const {
 std::string PathFacts::peer_name() const {
   if (peer_address) return peer_address->text();
   return remote.gid.is_zero() && remote.lid == 0 ? unnamed_peer : remote.host_text();
+}
+
+void NodeConfig::set_groups(std::span<const ListedGroup> listed) {
+  groups.clear();
+  group_sources.clear();
+  group_ports.clear();
+  std::map<std::pair<Gid, std::uint16_t>, std::size_t> positions;
+  for (const ListedGroup& entry : listed) {
+    const auto [found, is_new] =
+        positions.try_emplace({entry.group.gid(), entry.port.value_or(port)}, groups.size());
+    if (is_new) {
+      groups.push_back(entry.group);
+      group_ports.push_back(entry.port.value_or(port));
+      group_sources.emplace_back();
+    }
+    std::vector<Address>& sources = group_sources[found->second];
+    if (!entry.source) {
+      sources.clear();
+    } else if ((is_new || !sources.empty()) && std::ranges::count(sources, *entry.source) == 0) {
+      sources.push_back(*entry.source);
+    }
+  }
+}
+
+std::span<const Address> NodeConfig::sources_of(std::size_t group) const {
+  return group_sources.empty() ? std::span<const Address>() : group_sources[group];
 }
 
 Hello make_hello(const NodeConfig& config, const PathFacts& facts) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "core/group_list.hpp"
 #include "core/port.hpp"
 #include "core/time.hpp"
 #include "node/hello.hpp"
@@ -80,6 +81,7 @@ struct QueueOptions {
   bool for_latency = false;  ///< The inline size defaults to the device's, not to 0.
   Features features;
   bool keeps_each_message = false;  ///< A connection's receives otherwise share one buffer.
+  bool times_arrivals = false;      ///< See `Channel::arrival_of`.
 };
 
 struct PathFacts {
@@ -120,6 +122,9 @@ struct NodeConfig {
   Address peer;
   std::uint16_t port = 0;  ///< The CM's, TCP's or UDP's.
   std::vector<Address> groups;
+  /// These two are empty, or have an entry for each of `groups`.
+  std::vector<std::vector<Address>> group_sources;  ///< A receiver hears only these; none is any.
+  std::vector<std::uint16_t> group_ports;           ///< Under `ip`, in place of `port`.
   bool send_only = false;
   bool block_loopback = false;
   /// Under `ip`: datagrams leave, and count, only by the interface of `source`, whatever the routes say.
@@ -134,6 +139,14 @@ struct NodeConfig {
   std::optional<Duration> patience;
   /// Asks the subnet for the MTU of the first group, which the join does not tell.
   std::function<std::optional<std::uint32_t>(const PathFacts&)> query_group_mtu;
+
+  /// Fills `groups`, their sources and their ports; so set `port` first. Entries that differ only in their
+  /// source become one group.
+  void set_groups(std::span<const ListedGroup> listed);
+  std::span<const Address> sources_of(std::size_t group) const;
+  std::uint16_t port_of_group(std::size_t group) const {
+    return group_ports.empty() ? port : group_ports[group];
+  }
 };
 
 /// What this node tells a peer of ours.

@@ -13,6 +13,7 @@ target_sources(cm_internal PRIVATE
   queue_layout.cpp
   routes.cpp
   scm.cpp
+  socket_set.cpp
   status.cpp
   tcp_record.cpp
   tcp_setup.cpp

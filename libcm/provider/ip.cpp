@@ -56,16 +56,21 @@ class IpBackend final : public Backend {
       facts.path_mtu = route_payload_limit(*facts.peer_address);
       facts.remote = {.gid = facts.peer_address->gid(), .qpn = peer_hello_ ? peer_hello_->udp_port : 0U};
     }
-    for (const Address& group : config().groups)
-      facts.groups.push_back({.gid = group.gid(), .qpn = config().port});
+    for (std::size_t at = 0; at < config().groups.size(); ++at)
+      facts.groups.push_back({.gid = config().groups[at].gid(), .qpn = config().port_of_group(at)});
     return last_facts_ = facts;
   }
 
   void create_queue() override {
-    Descriptor socket = open_udp_socket(config(), *interface_, is_member());
-    udp_port_ = local_port(socket.get());
-    channel_ = std::make_unique<UdpChannel>(std::move(socket), config(), last_facts_.port->active_mtu,
-                                            *interface_, is_member() ? config().groups.front().gid() : Gid{});
+    std::vector<UdpSocket> sockets;
+    if (is_member()) {
+      sockets = open_member_sockets(config(), *interface_);
+    } else {
+      sockets.push_back({open_udp_socket(config(), *interface_)});
+    }
+    udp_port_ = local_port(sockets.front().descriptor.get());
+    channel_ =
+        std::make_unique<UdpChannel>(std::move(sockets), config(), last_facts_.port->active_mtu, *interface_);
     report_done();
   }
 
@@ -77,8 +82,7 @@ class IpBackend final : public Backend {
   }
 
   void join() override {
-    if (is_member()) join_udp_group(channel_->descriptor(), config().groups.front(), *interface_);
-    channel_->set_peer(config().groups.front(), config().port);
+    channel_->join_groups();
     report_done();
   }
 
@@ -151,7 +155,7 @@ class IpProvider final : public Provider {
   explicit IpProvider(EventLoop& loop) : loop_(loop) {}
 
   std::string_view name() const override { return "ip"; }
-  std::uint32_t groups_per_node() const override { return 1; }
+  std::uint32_t groups_per_node() const override { return most_listed_groups; }
 
   std::unique_ptr<Backend> create_backend(const NodeConfig& config) override {
     refuse_what_udp_lacks(config);

@@ -1,7 +1,6 @@
 #include "provider/udp_channel.hpp"
 
 #include <fmt/format.h>
-#include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <netinet/ip.h>
 #include <netinet/udp.h>
@@ -43,19 +42,23 @@ std::uint8_t header_field(msghdr header, int ipv4_type, int ipv6_type) {
 
 }  // namespace
 
-UdpChannel::UdpChannel(Descriptor socket, const NodeConfig& config, std::uint32_t mtu,
-                       const InterfaceAddress& interface, const Gid& group)
-    : socket_(std::move(socket)),
+UdpChannel::UdpChannel(std::vector<UdpSocket> sockets, const NodeConfig& config, std::uint32_t mtu,
+                       const InterfaceAddress& interface)
+    : sockets_(std::move(sockets)),
       source_(interface.address),
       interface_index_(interface_index(interface.netdev)),
-      group_(group),
+      is_member_(config.role == Role::MulticastReceiver),
+      times_arrivals_(config.queues.times_arrivals),
       // A receiver sends only replies, one at a time.
-      batch_(config.role == Role::MulticastReceiver ? 1 : config.queues.batch),
-      targets_(1),
+      batch_(is_member_ ? 1 : config.queues.batch),
+      targets_(std::max<std::size_t>(config.groups.size(), 1)),
       outgoing_(batch_),
       send_headers_(batch_),
       incoming_(std::clamp(config.queues.receive_depth, 1U, coalesces_datagrams(config) ? 16U : 4U)),
-      receive_headers_(incoming_.size()) {
+      receive_headers_(incoming_.size()),
+      used_headers_(incoming_.size()) {
+  for (std::size_t at = 0; at < config.groups.size(); ++at)
+    targets_[at] = {config.groups[at].to_sockaddr(config.port_of_group(at))};
   buffer_size_ = config.queues.buffer_size == 0 ? mtu : config.queues.buffer_size;
   send_buffer_.resize(std::max<std::size_t>(
       buffer_size_, std::min<std::size_t>(std::size_t{buffer_size_} * batch_, 1 << 18)));
@@ -71,6 +74,12 @@ UdpChannel::UdpChannel(Descriptor socket, const NodeConfig& config, std::uint32_
 
 void UdpChannel::set_peer(const Address& address, std::uint16_t port) {
   targets_[0] = {address.to_sockaddr(port)};
+}
+
+void UdpChannel::join_groups() {
+  if (!is_member_) return;
+  for (const UdpSocket& socket : sockets_.entries())
+    join_udp_group(socket.descriptor.get(), socket.member, interface_index_);
 }
 
 Destination UdpChannel::destination_for(const QueueAddress& address, std::optional<std::uint8_t> tos) {
@@ -120,7 +129,7 @@ std::uint32_t UdpChannel::prepare_packets() {
     if (datagrams > 1) add_option(header, SOL_UDP, UDP_SEGMENT, static_cast<std::uint16_t>(send_size_));
     if (target.tos)
       add_option(header, ipv4 ? SOL_IP : SOL_IPV6, ipv4 ? IP_TOS : IPV6_TCLASS, int{*target.tos});
-    if (!group_.is_zero()) add_source(header);
+    if (is_member_) add_source(header);
     offset += packet.payload.iov_len;
     left -= datagrams;
   }
@@ -138,7 +147,8 @@ void UdpChannel::add_source(msghdr& header) const {
 
 void UdpChannel::confirm() {
   while (sends_.outstanding() > 0 && !fault_) {
-    const int sent = sendmmsg(socket_.get(), send_headers_.data(), prepare_packets(), MSG_DONTWAIT);
+    const int sent = sendmmsg(sockets_.entries().front().descriptor.get(), send_headers_.data(),
+                              prepare_packets(), MSG_DONTWAIT);
     if (sent < 0 && (errno == EAGAIN || errno == ENOBUFS)) return;
     if (sent < 0) on_send_error(errno, static_cast<std::uint32_t>(outgoing_[0].payload.iov_len / send_size_));
     for (const Packet& packet : std::span(outgoing_).first(std::max(sent, 0))) {
@@ -173,18 +183,33 @@ void UdpChannel::on_send_error(int error_number, std::uint32_t datagrams) {
 }
 
 std::span<const Message> UdpChannel::receive() {
-  for (std::size_t slot = 0; slot < incoming_.size(); ++slot) {
+  for (std::size_t slot = 0; slot < used_headers_; ++slot) {
     Packet& packet = incoming_[slot];
     receive_headers_[slot].msg_hdr = {&packet.address, sizeof packet.address, &packet.payload, 1,
                                       packet.control,  sizeof packet.control};
   }
   messages_.clear();
   dropped_before_batch_ = false;
-  // With MSG_TRUNC, a datagram that is larger than its slot still gives its whole length.
-  const int count = recvmmsg(socket_.get(), receive_headers_.data(), static_cast<unsigned>(incoming_.size()),
-                             MSG_DONTWAIT | MSG_TRUNC, nullptr);
+  int count = 0;
+  while (count <= 0 && (read_from_ = sockets_.next_readable()) != nullptr) {
+    // With MSG_TRUNC, a datagram that is larger than its slot still gives its whole length.
+    count = recvmmsg(read_from_->descriptor.get(), receive_headers_.data(),
+                     static_cast<unsigned>(incoming_.size()), MSG_DONTWAIT | MSG_TRUNC, nullptr);
+    if (sockets_.is_single()) break;
+  }
+  used_headers_ = std::max(count, 0);
+  if (times_arrivals_ && count > 0) compare_clocks();
   for (int position = 0; position < count; ++position) split(position);
   return messages_;
+}
+
+// The kernel stamps with the wall clock, which may be set at any time.
+void UdpChannel::compare_clocks() {
+  const TimePoint before = Clock::now();
+  const Duration lead = std::chrono::system_clock::now().time_since_epoch() - before.time_since_epoch();
+  if (wall_clock_lead_ && std::chrono::abs(lead - *wall_clock_lead_) < 100us) return;
+  const bool was_interrupted = Clock::now() - before > 50us;
+  if (!wall_clock_lead_ || !was_interrupted) wall_clock_lead_ = lead;
 }
 
 void UdpChannel::split(std::uint32_t position) {
@@ -198,7 +223,7 @@ void UdpChannel::split(std::uint32_t position) {
     std::memcpy(&value, CMSG_DATA(option), sizeof value);
     if (option->cmsg_level == SOL_UDP && option->cmsg_type == UDP_GRO && value > 0) segment = value;
     if (option->cmsg_level == SOL_SOCKET && option->cmsg_type == SO_RXQ_OVFL &&
-        std::exchange(drops_, value) != value) {
+        std::exchange(read_from_->drops, value) != value) {
       dropped_before_batch_ = true;
     }
   }
@@ -216,17 +241,25 @@ Origin UdpChannel::origin(const Message& message) const {
   const msghdr& header = receive_headers_[message.position].msg_hdr;
   // Without the ECN bits, which routers may change.
   return {{.gid = address.value_or(Address()).gid(), .qpn = port_of(from)},
-          group_,
+          is_member_ ? read_from_->member.group.gid() : Gid{},
           static_cast<std::uint8_t>(header_field(header, IP_TOS, IPV6_TCLASS) & ~IPTOS_ECN_MASK),
-          header_field(header, IP_TTL, IPV6_HOPLIMIT)};
+          header_field(header, IP_TTL, IPV6_HOPLIMIT),
+          read_from_->member.port.value_or(0)};
+}
+
+std::optional<TimePoint> UdpChannel::arrival_of(const Message& message) const {
+  msghdr header = receive_headers_[message.position].msg_hdr;
+  for (cmsghdr* option = CMSG_FIRSTHDR(&header); option != nullptr; option = CMSG_NXTHDR(&header, option)) {
+    if (option->cmsg_level != SOL_SOCKET || option->cmsg_type != SCM_TIMESTAMPNS) continue;
+    timespec stamp{};
+    std::memcpy(&stamp, CMSG_DATA(option), sizeof stamp);
+    return TimePoint(stamp.tv_sec * 1s + stamp.tv_nsec * 1ns - wall_clock_lead_.value_or(Duration()));
+  }
+  return std::nullopt;
 }
 
 bool UdpChannel::overflowed() {
-  if (!messages_.empty()) return dropped_before_batch_;
-  std::uint32_t memory[SK_MEMINFO_VARS] = {};
-  socklen_t length = sizeof memory;
-  return getsockopt(socket_.get(), SOL_SOCKET, SO_MEMINFO, memory, &length) == 0 &&
-         memory[SK_MEMINFO_DROPS] != drops_;
+  return messages_.empty() ? sockets_.has_new_drops() : dropped_before_batch_;
 }
 
 }  // namespace cm

@@ -9,17 +9,20 @@
 #include "core/owned.hpp"
 #include "device/interfaces.hpp"
 #include "node/channel.hpp"
+#include "provider/socket_set.hpp"
 
 namespace cm {
 
 class UdpChannel final : public Channel {
  public:
-  /// `group` is the one that the socket is bound to, if any.
-  UdpChannel(Descriptor socket, const NodeConfig& config, std::uint32_t mtu,
-             const InterfaceAddress& interface, const Gid& group);
+  /// It sends from the first of `sockets`.
+  UdpChannel(std::vector<UdpSocket> sockets, const NodeConfig& config, std::uint32_t mtu,
+             const InterfaceAddress& interface);
 
-  /// Destination 0: the group, or a client's server.
+  /// Destination 0: a client's server.
   void set_peer(const Address& address, std::uint16_t port);
+  /// Makes each socket that is bound to a group a member of it.
+  void join_groups();
   /// Gives up what was waiting to be sent, and forgets the fault.
   void discard_work();
 
@@ -29,8 +32,9 @@ class UdpChannel final : public Channel {
   Destination destination_for(const QueueAddress& address, std::optional<std::uint8_t> tos) override;
   std::span<const Message> receive() override;
   Origin origin(const Message& message) const override;
+  std::optional<TimePoint> arrival_of(const Message& message) const override;
   bool overflowed() override;
-  int descriptor() const override { return socket_.get(); }
+  int descriptor() const override { return sockets_.descriptor(); }
   bool arm(bool for_sends) override { return !for_sends || sends_.outstanding() == 0; }
   void woken() override {}
 
@@ -39,22 +43,24 @@ class UdpChannel final : public Channel {
     sockaddr_storage address{};
     std::optional<std::uint8_t> tos;
   };
-  /// One system-call message, with room for a segment size, a TOS and a source.
+  /// One system-call message, with room for a segment size, a TOS, a TTL, drops, and a source or a time.
   struct Packet {
     iovec payload{};
     sockaddr_storage address{};
-    alignas(cmsghdr) char control[3 * CMSG_SPACE(sizeof(int)) + CMSG_SPACE(sizeof(in6_pktinfo))] = {};
+    alignas(cmsghdr) char control[4 * CMSG_SPACE(sizeof(int)) + CMSG_SPACE(sizeof(in6_pktinfo))] = {};
   };
 
   std::uint32_t prepare_packets();
   void add_source(msghdr& header) const;
   void on_send_error(int error_number, std::uint32_t datagrams);
   void split(std::uint32_t position);
+  void compare_clocks();
 
-  Descriptor socket_;
+  SocketSet sockets_;
   const Address source_;
   const unsigned interface_index_;
-  const Gid group_;
+  const bool is_member_;
+  const bool times_arrivals_;
   const std::uint32_t batch_;
   std::vector<Target> targets_;
   std::map<std::pair<QueueAddress, int>, Destination> known_;
@@ -73,7 +79,9 @@ class UdpChannel final : public Channel {
   std::vector<Packet> incoming_;
   std::vector<mmsghdr> receive_headers_;
   std::vector<Message> messages_;
-  std::uint32_t drops_ = 0;
+  SocketSet::Entry* read_from_ = nullptr;  ///< A batch is all from one socket.
+  std::size_t used_headers_;
+  std::optional<Duration> wall_clock_lead_;
   bool dropped_before_batch_ = false;
 };
 

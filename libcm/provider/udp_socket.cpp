@@ -1,5 +1,6 @@
 #include "provider/udp_socket.hpp"
 
+#include <fmt/format.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/udp.h>
@@ -32,7 +33,8 @@ void set_option(int socket, int level, int name, const Value& value) {
   if (!try_option(socket, level, name, value)) fail(call_failed("setsockopt", errno));
 }
 
-void set_path_options(int socket, const NodeConfig& config, const InterfaceAddress& interface) {
+void set_path_options(int socket, const NodeConfig& config, const InterfaceAddress& interface,
+                      unsigned index) {
   const bool ipv4 = is_ipv4(interface.address);
   const auto set = [&](int ipv4_name, int ipv6_name, int value) {
     set_option(socket, ipv4 ? SOL_IP : SOL_IPV6, ipv4 ? ipv4_name : ipv6_name, value);
@@ -47,16 +49,18 @@ void set_path_options(int socket, const NodeConfig& config, const InterfaceAddre
   if (!is_multicast(config.role)) return;
   // Or it would hear the group on every interface where any socket has joined it.
   set(IP_MULTICAST_ALL, IPV6_MULTICAST_ALL, 0);
-  const auto index = static_cast<int>(interface_index(interface.netdev));
   if (!ipv4) return set_option(socket, SOL_IPV6, IPV6_MULTICAST_IF, index);
-  const ip_mreqn outgoing{.imr_address = interface.address.gid().to_ipv4(), .imr_ifindex = index};
+  const ip_mreqn outgoing{.imr_address = interface.address.gid().to_ipv4(),
+                          .imr_ifindex = static_cast<int>(index)};
   set_option(socket, SOL_IP, IP_MULTICAST_IF, outgoing);
 }
 
 void set_receive_options(int socket, const NodeConfig& config, const Address& address) {
   // The kernel charges a small datagram about this much on top of its size, and doubles what it is given.
   constexpr std::uint64_t overhead = 1024;
-  const std::uint64_t wanted = config.queues.receive_depth * (config.queues.buffer_size + overhead) / 2;
+  const std::uint64_t sockets = config.role == Role::MulticastReceiver ? config.groups.size() : 1;
+  const std::uint64_t wanted =
+      config.queues.receive_depth * (config.queues.buffer_size + overhead) / 2 / sockets;
   const auto bytes = static_cast<int>(std::clamp<std::uint64_t>(wanted, 1 << 17, 1 << 27));
   // Without privilege, net.core.rmem_max is the limit.
   if (!try_option(socket, SOL_SOCKET, SO_RCVBUFFORCE, bytes))
@@ -64,10 +68,28 @@ void set_receive_options(int socket, const NodeConfig& config, const Address& ad
   set_option(socket, SOL_SOCKET, SO_RXQ_OVFL, 1);
   set_option(socket, is_ipv4(address) ? SOL_IP : SOL_IPV6, is_ipv4(address) ? IP_RECVTOS : IPV6_RECVTCLASS,
              1);
-  if (config.role == Role::DatagramPort)
+  if (config.queues.times_arrivals) set_option(socket, SOL_SOCKET, SO_TIMESTAMPNS, 1);
+  if (config.role == Role::DatagramPort || config.queues.times_arrivals)
     set_option(socket, is_ipv4(address) ? SOL_IP : SOL_IPV6,
                is_ipv4(address) ? IP_RECVTTL : IPV6_RECVHOPLIMIT, 1);
   if (coalesces_datagrams(config)) try_option(socket, SOL_UDP, UDP_GRO, 1);  // Only for speed.
+}
+
+Descriptor open_bound(const NodeConfig& config, const InterfaceAddress& interface, unsigned index,
+                      const Address& address, std::uint16_t port) {
+  Descriptor descriptor = udp_socket(interface.address);
+  set_path_options(descriptor.get(), config, interface, index);
+  set_receive_options(descriptor.get(), config, interface.address);
+  if (config.keeps_to_interface && !bind_to_interface(descriptor.get(), interface.netdev))
+    fail(call_failed("SO_BINDTODEVICE", errno));
+  if (address.is_multicast()) set_option(descriptor.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  sockaddr_storage local = address.to_sockaddr(port);
+  // A link-scope address needs it, and any other ignores it.
+  if (!is_ipv4(interface.address)) reinterpret_cast<sockaddr_in6&>(local).sin6_scope_id = index;
+  check_call(
+      bind(descriptor.get(), reinterpret_cast<const sockaddr*>(&local), interface.address.sockaddr_length()),
+      "bind");
+  return descriptor;
 }
 
 }  // namespace
@@ -86,36 +108,54 @@ Port port_of_interface(const InterfaceAddress& interface) {
           .active_mtu = mtu,
           .max_mtu = mtu,
           .abilities = {.ud = true, .multicast = true},
-          .limits = {.groups = 1}};
+          .limits = {.groups = most_listed_groups}};
 }
 
 bool coalesces_datagrams(const NodeConfig& config) {
   return config.queues.sharers <= 256;
 }
 
-Descriptor open_udp_socket(const NodeConfig& config, const InterfaceAddress& interface, bool member) {
-  Descriptor descriptor = udp_socket(interface.address);
-  set_path_options(descriptor.get(), config, interface);
-  set_receive_options(descriptor.get(), config, interface.address);
-  if (config.keeps_to_interface && !bind_to_interface(descriptor.get(), interface.netdev))
-    fail(call_failed("SO_BINDTODEVICE", errno));
-  if (member) set_option(descriptor.get(), SOL_SOCKET, SO_REUSEADDR, 1);
-  sockaddr_storage local =
-      member ? config.groups.front().to_sockaddr(config.port) : interface.address.to_sockaddr();
-  if (!is_ipv4(interface.address)) {  // A link-scope address needs it, and any other ignores it.
-    reinterpret_cast<sockaddr_in6&>(local).sin6_scope_id = interface_index(interface.netdev);
-  }
-  check_call(
-      bind(descriptor.get(), reinterpret_cast<const sockaddr*>(&local), interface.address.sockaddr_length()),
-      "bind");
-  return descriptor;
+Descriptor open_udp_socket(const NodeConfig& config, const InterfaceAddress& interface) {
+  return open_bound(config, interface, interface_index(interface.netdev), interface.address, 0);
 }
 
-void join_udp_group(int socket, const Address& group, const InterfaceAddress& interface) {
-  const group_req request{interface_index(interface.netdev), group.to_sockaddr()};
-  const int level = is_ipv4(group) ? SOL_IP : SOL_IPV6;
-  try_option(socket, level, MCAST_LEAVE_GROUP, request);
-  if (!try_option(socket, level, MCAST_JOIN_GROUP, request)) fail(call_failed("MCAST_JOIN_GROUP", errno));
+std::vector<UdpSocket> open_member_sockets(const NodeConfig& config, const InterfaceAddress& interface) {
+  const unsigned index = interface_index(interface.netdev);
+  std::vector<UdpSocket> sockets;
+  for (std::size_t at = 0; at < config.groups.size(); ++at) {
+    const auto add = [&](const std::optional<Address>& source) {
+      const ListedGroup member{config.groups[at], config.port_of_group(at), source};
+      sockets.push_back({open_bound(config, interface, index, member.group, *member.port), member});
+    };
+    if (config.sources_of(at).empty()) add(std::nullopt);
+    for (const Address& source : config.sources_of(at)) add(source);
+  }
+  return sockets;
+}
+
+Descriptor open_idle_socket(const Address& group) {
+  return udp_socket(group);
+}
+
+void join_udp_group(int socket, const ListedGroup& member, unsigned interface) {
+  const group_req any_source{interface, member.group.to_sockaddr()};
+  const int level = is_ipv4(member.group) ? SOL_IP : SOL_IPV6;
+  try_option(socket, level, MCAST_LEAVE_GROUP, any_source);
+  const bool joined =
+      member.source
+          ? try_option(socket, level, MCAST_JOIN_SOURCE_GROUP,
+                       group_source_req{interface, any_source.gr_group, member.source->to_sockaddr()})
+          : try_option(socket, level, MCAST_JOIN_GROUP, any_source);
+  if (joined) return;
+  const int error_number = errno;
+  const char* call = member.source ? "MCAST_JOIN_SOURCE_GROUP" : "MCAST_JOIN_GROUP";
+  if (error_number != ENOBUFS && error_number != ENOMEM) fail(call_failed(call, error_number));
+  fail(error(cause::resource_limit,
+             fmt::format("The kernel refuses to join {}: {}.", member.group.text(), error_text(error_number)),
+             "Raise net.ipv4.igmp_max_memberships, net.ipv4.igmp_max_msf or net.core.optmem_max.")
+           .with("call", std::string(call))
+           .with("errno", error_number)
+           .with("group", member.group.text()));
 }
 
 std::uint16_t local_port(int socket) {

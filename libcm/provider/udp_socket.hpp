@@ -14,11 +14,24 @@ Port port_of_interface(const InterfaceAddress& interface);
 /// process with thousands of sockets cannot afford.
 bool coalesces_datagrams(const NodeConfig& config);
 
-/// With Don't Fragment. A member's is bound to its group; any other to a free port of `interface`.
-Descriptor open_udp_socket(const NodeConfig& config, const InterfaceAddress& interface, bool member);
+/// With Don't Fragment, and bound to a free port of `interface`.
+Descriptor open_udp_socket(const NodeConfig& config, const InterfaceAddress& interface);
+
+/// One socket of a node. A receiver has one for each group and source, bound to the group. So the kernel
+/// sorts what arrives, each group has a buffer of its own, and no limit on one socket's joins is ever
+/// reached.
+struct UdpSocket {
+  Descriptor descriptor;
+  ListedGroup member;  ///< Its group is 0.0.0.0 if it is in none.
+};
+
+std::vector<UdpSocket> open_member_sockets(const NodeConfig& config, const InterfaceAddress& interface);
+
+/// A socket that is bound to no port, and so takes no datagram. It can only hold a membership.
+Descriptor open_idle_socket(const Address& group);
 
 /// Leaves first, so that a new report goes out.
-void join_udp_group(int socket, const Address& group, const InterfaceAddress& interface);
+void join_udp_group(int socket, const ListedGroup& member, unsigned interface);
 
 std::uint16_t local_port(int socket);
 

@@ -2,6 +2,7 @@ target_sources(cm_internal PRIVATE
   datagram.cpp
   doctor.cpp
   explain.cpp
+  group_file.cpp
   host_file.cpp
   ignored_options.cpp
   info.cpp

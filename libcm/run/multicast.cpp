@@ -4,6 +4,7 @@
 #include "traffic/sender.hpp"
 
 #include <fmt/format.h>
+#include "provider/providers.hpp"
 
 namespace cm {
 namespace {
@@ -73,7 +74,8 @@ RunResult run_multicast(EventLoop& loop, const TestOptions& options, const TestO
   return session.conduct([&] {
     require_groups(options);
     const bool sends = options.node.role == Role::MulticastSender;
-    const std::vector<Groups> dealt = deal_groups(options, session.provider().groups_per_node());
+    const std::vector<Groups> dealt =
+        deal_groups(options, abilities_of(options.provider).rdma ? session.provider().groups_per_node() : 1);
     NodeConfig config = session.node_config(dealt.size());
     if (sends && options.traffic.receivers == 0) config.queues.receive_depth = 0;
     if (!sends) config.queues.send_depth = std::min(config.queues.send_depth, 32U);
