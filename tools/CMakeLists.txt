@@ -16,6 +16,7 @@ add_executable(fabcheck
   fabcheck/main.cpp
   fabcheck/fabric_command.cpp
   fabcheck/mesh_command.cpp
+  fabcheck/multicast_command.cpp
   fabcheck/partitions_command.cpp
   fabcheck/subnet_command.cpp
   fabcheck/report_command.cpp

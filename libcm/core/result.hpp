@@ -139,6 +139,14 @@ struct Endpoint {
   Counters counters;  ///< Those of errors and congestion that rose during the run, and by how much.
   std::optional<double> send_gbps;  ///< The best that it reached under load.
   std::optional<double> receive_gbps;
+
+  // Only of a receiver in a check of multicast:
+  std::optional<std::uint32_t> groups_carried;
+  std::optional<double> join_delay_ms;   ///< To the first datagram.
+  std::optional<double> leave_delay_ms;  ///< To the last.
+  std::string querier;                   ///< The address that membership queries came from.
+  std::string querier_version;           ///< As "IGMPv3".
+  std::optional<double> query_interval_seconds;
 };
 
 /// As rails= has it: "mlx5_0", or "mlx4_0:2" for a port after the first.

@@ -198,10 +198,10 @@ Findings diagnose_fabric(const Survey& survey) {
        {compare_rails(survey), survey.compares_mtus ? compare_mtus(survey) : Findings(),
         compare_pkeys(survey, inquest.explained), compare_links(survey)})
     findings.insert(findings.end(), more.begin(), more.end());
-  for (const auto rule :
-       {find_duplicate_addresses, find_miswiring, find_parted_rails, find_bad_links, find_cuts,
-        find_blocked_trials, find_slow_paths, find_pathless_pairs, find_outages, find_loss, find_disorder,
-        find_rewritten_classes, find_high_latency, find_faults_under_load, add_what_traces_show})
+  for (const auto rule : {find_duplicate_addresses, find_miswiring, find_parted_rails, find_bad_links,
+                          find_cuts, find_blocked_trials, find_group_faults, find_slow_paths,
+                          find_pathless_pairs, find_outages, find_loss, find_disorder, find_rewritten_classes,
+                          find_high_latency, find_faults_under_load, add_what_traces_show})
     rule(inquest);
   weigh_adapter_drops(findings);
   add_switch_ports(survey, findings);

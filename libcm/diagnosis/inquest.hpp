@@ -53,6 +53,7 @@ void find_parted_rails(Inquest& inquest);
 void find_bad_links(Inquest& inquest);
 void find_cuts(Inquest& inquest);
 void find_blocked_trials(Inquest& inquest);
+void find_group_faults(Inquest& inquest);
 void find_slow_paths(Inquest& inquest);
 void find_pathless_pairs(Inquest& inquest);
 void find_outages(Inquest& inquest);

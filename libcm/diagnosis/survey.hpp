@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include "core/result.hpp"
+#include "diagnosis/group_survey.hpp"
 #include "diagnosis/pair_set.hpp"
 
 namespace cm {
@@ -221,6 +222,7 @@ struct Survey {
   std::optional<double> expected_rate_gbps;
   bool lossless = false;
   std::optional<LoadSurvey> load;
+  std::optional<GroupSurvey> groups;
   Traces traces;
 
   const TrialResult* find(const Trial& trial) const {

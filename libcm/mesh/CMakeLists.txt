@@ -13,6 +13,12 @@ target_sources(cm_internal PRIVATE
   member/local_port.cpp
   member/member.cpp
   member/member_part.cpp
+  member/multicast/group_nodes.cpp
+  member/multicast/group_site.cpp
+  member/multicast/host_groups.cpp
+  member/multicast/join_timer.cpp
+  member/multicast/listeners.cpp
+  member/multicast/port_groups.cpp
   member/pair_record.cpp
   member/partition_member.cpp
   member/partition_ports.cpp
@@ -37,6 +43,11 @@ target_sources(cm_internal PRIVATE
   plan/link_search.cpp
   plan/load_plan.cpp
   plan/load_result.cpp
+  plan/multicast/group_checklist.cpp
+  plan/multicast/group_ledger.cpp
+  plan/multicast/group_passes.cpp
+  plan/multicast/join_rounds.cpp
+  plan/multicast/multicast_plan.cpp
   plan/partition_check.cpp
   plan/partition_pairs.cpp
   plan/partition_result.cpp

@@ -3,6 +3,7 @@
 #include "core/exhaustion.hpp"
 #include "mesh/control/meeting.hpp"
 #include "mesh/member/member_part.hpp"
+#include "mesh/plan/multicast/multicast_plan.hpp"
 #include "mesh/plan/partition_check.hpp"
 #include "mesh/plan/plan.hpp"
 
@@ -21,6 +22,7 @@ std::vector<bool> present_in(const Attendance& attendance, std::uint32_t self) {
 std::unique_ptr<LeaderPlan> make_plan(const MeshOptions& options, std::uint32_t self,
                                       std::vector<bool> present) {
   if (options.partitions) return std::make_unique<PartitionCheck>(options, self, std::move(present));
+  if (options.multicast) return std::make_unique<MulticastPlan>(options, self, std::move(present));
   return std::make_unique<MeshPlan>(options, self, std::move(present));
 }
 

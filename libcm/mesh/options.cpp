@@ -10,6 +10,48 @@
 
 namespace cm {
 
+namespace {
+
+std::string multicast_role_of(const Host& host) {
+  const auto found = host.labels.find(multicast_label);
+  return found != host.labels.end() ? lower_case(found->second) : "both";
+}
+
+void require(bool holds, std::string message, std::string fix) {
+  if (!holds) fail(error(cause::bad_argument, std::move(message), std::move(fix)));
+}
+
+void check_multicast_options(const MeshOptions& options) {
+  require(abilities_of(options.provider).multicast,
+          fmt::format("The {} provider has no multicast.", options.provider),
+          "Use `--provider cma` or `--provider ip`.");
+  for (const Host& host : options.hosts) {
+    require(sends_multicast(host) || receives_multicast(host),
+            fmt::format("{} has {}={}, which is not sender, receiver or both.", host.name, multicast_label,
+                        multicast_role_of(host)),
+            "Correct the host file.");
+  }
+  const auto senders = static_cast<std::size_t>(std::ranges::count_if(options.hosts, sends_multicast));
+  require(senders > 0 && std::ranges::any_of(options.hosts, receives_multicast),
+          fmt::format("No host is a {}.", senders == 0 ? "sender" : "receiver"),
+          fmt::format("A host without a {}= label is both.", multicast_label));
+  const std::size_t groups = options.multicast->groups.size();
+  require(senders * groups <= most_group_streams,
+          fmt::format("{} senders to {} groups make {} streams, and the limit is {}.", senders, groups,
+                      senders * groups, most_group_streams),
+          fmt::format("Label most hosts {}=receiver, or use fewer groups.", multicast_label));
+}
+
+}  // namespace
+
+bool sends_multicast(const Host& host) {
+  return multicast_role_of(host) == "sender" || multicast_role_of(host) == "both";
+}
+
+bool receives_multicast(const Host& host) {
+  return multicast_role_of(host) == "receiver" || multicast_role_of(host) == "both";
+}
+
 bool MeshOptions::wants(Check check) const {
   if (check == Check::Mtu && expected_mtu) return true;
   if (!only.empty()) return only.contains(check);
@@ -31,9 +73,6 @@ std::uint32_t position_of(std::span<const Host> hosts, const std::string& name, 
 }
 
 void check_mesh_options(const MeshOptions& options) {
-  const auto require = [](bool holds, std::string message, std::string fix) {
-    if (!holds) fail(error(cause::bad_argument, std::move(message), std::move(fix)));
-  };
   require(options.hosts.size() > 1, "A mesh needs at least two hosts.",
           "List more (a file is given as @FILE), or check one with `fabcheck doctor`.");
   require(!options.group || options.group->is_multicast(),
@@ -64,6 +103,7 @@ void check_mesh_options(const MeshOptions& options) {
                         values.empty() ? "no host has a" : "no two hosts differ in the"),
             fmt::format("Give the hosts such labels in a host file, as in `node1 {}=blue`.", label));
   }
+  if (options.multicast) check_multicast_options(options);
   if (!options.leader.empty()) position_of(options.hosts, options.leader, "--leader");
 }
 

@@ -4,8 +4,10 @@
 #include <functional>
 #include <set>
 
+#include "core/group_list.hpp"
 #include "core/host_list.hpp"
 #include "core/partition_plan.hpp"
+#include "core/rate.hpp"
 #include "core/result.hpp"
 #include "core/time.hpp"
 
@@ -26,6 +28,27 @@ struct PartitionOptions {
   std::optional<PartitionPlan> plan;  ///< Only the leader's counts.
   std::string isolated_label;         ///< Empty if none is.
   std::uint32_t peers = 4;            ///< That each port picks in a large partition.
+};
+
+/// In a check of multicast, this label says what a host does: sender, receiver or both.
+inline constexpr char multicast_label[] = "multicast";
+/// Groups times the senders of a rail. A receiver counts each such stream.
+inline constexpr std::size_t most_group_streams = 1 << 18;
+
+struct MulticastOptions {
+  std::vector<ListedGroup> groups;
+  std::optional<std::uint32_t> size;  ///< Unset: the largest that all ports take.
+  Rate rate;                          ///< Of each sender, over all its groups. Zero is a gentle pace.
+  std::optional<Duration> expected_join;
+  bool outlasts_timers = false;  ///< It soaks for as long as the querier says that a membership lasts.
+};
+
+/// By the host's `multicast_label`.
+bool sends_multicast(const Host& host);
+bool receives_multicast(const Host& host);
+
+struct WatchOptions {
+  Duration interval = 10s;
 };
 
 struct MeshOptions {
@@ -53,9 +76,12 @@ struct MeshOptions {
   std::optional<double> expected_rate_gbps;
   bool lossless = false;
   bool skips_traces = false;
-  std::string title;                           ///< For the report,
-  std::string command;                         ///< as is this.
-  std::optional<PartitionOptions> partitions;  ///< If set, these are checked and nothing else is.
+  std::string title;    ///< For the report,
+  std::string command;  ///< as is this.
+  // At most one of these is set, and then says what is checked in place of the mesh:
+  std::optional<PartitionOptions> partitions;
+  std::optional<MulticastOptions> multicast;
+  std::optional<WatchOptions> watch;
 
   /// For all hosts to arrive; zero is no limit. Unset: 60 s for the first, then 15 s after the latest.
   std::optional<Duration> wait;

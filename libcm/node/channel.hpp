@@ -57,6 +57,9 @@ class Channel {
   /// Nothing except on InfiniBand, or while the destination is not set.
   virtual std::optional<Marking> marking(Destination /*destination*/) const { return std::nullopt; }
 
+  /// From now on it takes what reaches the port for a group, without being a member. Only on InfiniBand.
+  virtual bool overhear(const QueueAddress& /*group*/) { return false; }
+
   /// What has arrived. It stays valid until the next call.
   virtual std::span<const Message> receive() = 0;
   virtual Origin origin(const Message& message) const = 0;

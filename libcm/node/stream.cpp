@@ -107,6 +107,13 @@ bool Stream::is_flushed() const {
   return state_->unwritten.empty();
 }
 
+bool Stream::is_retransmitting() const {
+  tcp_info info{};
+  socklen_t length = sizeof info;
+  return getsockopt(state_->socket.native_handle(), IPPROTO_TCP, TCP_INFO, &info, &length) == 0 &&
+         (info.tcpi_retransmits > 0 || info.tcpi_probes > 1);
+}
+
 void Stream::finish_writing() {
   std::error_code ignored;
   state_->socket.shutdown(tcp::socket::shutdown_send, ignored);

@@ -24,6 +24,9 @@ class Stream {
   void write(std::shared_ptr<const std::string> bytes);
   void write(std::string bytes) { write(std::make_shared<const std::string>(std::move(bytes))); }
   bool is_flushed() const;
+  /// Whether the kernel is sending again what the peer's kernel has not acknowledged. A peer that only stands
+  /// still does not cause that.
+  bool is_retransmitting() const;
   /// Tells the peer that nothing more will be written. The queue must be flushed.
   void finish_writing();
 

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include <bit>
 #include "provider/status.hpp"
 
 namespace cm {
@@ -225,6 +226,14 @@ void VerbsChannel::repost() {
 
 Origin VerbsChannel::origin(const Message& message) const {
   return routes_.source().origin_of(completions_[message.position], message.data - grh_size);
+}
+
+bool VerbsChannel::overhear(const QueueAddress& group) {
+  const auto mgid = std::bit_cast<ibv_gid>(group.gid.bytes);
+  if (overhearing_ || ibv_attach_mcast(queue_->qp.get(), &mgid, group.lid) != 0) return false;
+  overhearing_.reset(queue_->qp.get(),
+                     [mgid, lid = group.lid](ibv_qp* qp) { ibv_detach_mcast(qp, &mgid, lid); });
+  return true;
 }
 
 bool VerbsChannel::overflowed() {

@@ -25,6 +25,7 @@ class VerbsChannel final : public Channel {
   std::optional<Marking> marking(Destination destination) const override {
     return routes_.marking(destination);
   }
+  bool overhear(const QueueAddress& group) override;
   std::span<const Message> receive() override;
   Origin origin(const Message& message) const override;
   bool overflowed() override;
@@ -45,6 +46,7 @@ class VerbsChannel final : public Channel {
   // The QP goes before the address handles that its sends may still name.
   Routes routes_;
   std::unique_ptr<Queue> queue_;
+  std::shared_ptr<ibv_qp> overhearing_;  ///< Detaches the QP, which cannot be destroyed until then.
   const QueueLayout layout_;
   const std::uint32_t batch_;
   std::uint32_t qkey_ = 0;

@@ -115,6 +115,12 @@ void each_field(RecordOf<Endpoint> auto& endpoint, auto& field) {
   field("trust", endpoint.flow_control.trust);
   field("send_gbps", endpoint.send_gbps);
   field("receive_gbps", endpoint.receive_gbps);
+  field("groups_carried", endpoint.groups_carried);
+  field("join_delay_ms", endpoint.join_delay_ms);
+  field("leave_delay_ms", endpoint.leave_delay_ms);
+  field("querier", endpoint.querier);
+  field("querier_version", endpoint.querier_version);
+  field("query_interval_seconds", endpoint.query_interval_seconds);
   field("counters", endpoint.counters);
   field("labels", endpoint.labels);
 }

@@ -22,6 +22,7 @@ std::vector<std::string> cells_of(const Endpoint& endpoint) {
   std::string pkeys;
   for (const Pkey pkey : endpoint.pkeys) pkeys += pkey.text() + ' ';
   const auto rate = [](const std::optional<double>& gbps) { return gbps ? rate_text(*gbps) : ""; };
+  const auto delay = [](const std::optional<double>& ms) { return ms ? time_text(1000 * *ms) : ""; };
   return {endpoint.name,
           endpoint.device + (endpoint.port ? fmt::format(":{}", *endpoint.port) : ""),
           endpoint.transport,
@@ -35,6 +36,10 @@ std::vector<std::string> cells_of(const Endpoint& endpoint) {
           endpoint.link.pcie_text(),
           rate(endpoint.send_gbps),
           rate(endpoint.receive_gbps),
+          endpoint.groups_carried ? std::to_string(*endpoint.groups_carried) : "",
+          delay(endpoint.join_delay_ms),
+          delay(endpoint.leave_delay_ms),
+          endpoint.querier,
           endpoint.active_mtu ? std::to_string(*endpoint.active_mtu) : "",
           endpoint.pkey ? endpoint.pkey->text() : "",
           pkeys,
@@ -51,9 +56,11 @@ std::vector<std::string> cells_of(const Endpoint& endpoint) {
 std::string endpoints_section(const std::vector<Endpoint>& endpoints) {
   if (endpoints.empty()) return "";
   std::vector<std::vector<std::string>> rows{
-      {"name",   "device",      "transport", "address", "GUID",  "MAC",      "firmware",
-       "switch", "switch port", "link",      "PCIe",    "sends", "receives", "active MTU",
-       "pkey",   "pkey table",  "FEC",       "pause",   "PFC",   "trust",    "counters that rose",
+      {"name",  "device",   "transport",  "address",     "GUID",
+       "MAC",   "firmware", "switch",     "switch port", "link",
+       "PCIe",  "sends",    "receives",   "groups",      "join",
+       "leave", "querier",  "active MTU", "pkey",        "pkey table",
+       "FEC",   "pause",    "PFC",        "trust",       "counters that rose",
        "labels"}};
   std::ranges::transform(endpoints, std::back_inserter(rows), cells_of);
   return "<h2>Endpoints</h2>\n" +

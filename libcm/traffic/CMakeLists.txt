@@ -2,6 +2,7 @@ target_sources(cm_internal PRIVATE
   exchange.cpp
   flood_counter.cpp
   flood_sender.cpp
+  group_counter.cpp
   histogram.cpp
   inflow.cpp
   known_receivers.cpp

@@ -23,6 +23,8 @@ enum class Kind : std::uint8_t {
   Probe,   ///< The mesh's.
   Load,    ///< The mesh's, under --load. Only some carry the pattern.
   Credit,  ///< Lets a connection send more `Load`.
+  Beat,    ///< A watch's probe.
+  BeatEcho,
 };
 
 namespace flag {

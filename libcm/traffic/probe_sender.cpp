@@ -34,8 +34,7 @@ std::optional<TimePoint> ProbeSender::sends_until() const {
 Need ProbeSender::send_due(TimePoint now) {
   if (turn_ == turns_) return Need::receive_until(never);
   if (now < retry_time_) return Need::receive_until(retry_time_);
-  // A burst after a stall could overrun the receivers, and a pass may as well take longer.
-  pacer_.limit_lag(turn_, now, tick);
+  pacer_.limit_lag(turn_, now, series_.most_lag);
   const std::uint64_t due = std::min({pacer_.due_by(now), turn_ + turns_at_once_, turns_});
   for (; turn_ < due; ++turn_) {
     ProbeSeries::Target& target = series_.targets[turn_ % series_.targets.size()];

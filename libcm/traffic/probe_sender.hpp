@@ -41,6 +41,9 @@ struct ProbeSeries {
   std::uint32_t run = 2;          ///< Longer runs go to the device as batches, and are that much faster.
   std::uint32_t echo_stride = 0;  ///< Every so many probes ask for an echo; 0 is none.
   TimePoint start;
+  /// How much it catches up after a stall. A burst could overrun the receivers, and most passes may as well
+  /// take longer.
+  Duration most_lag = 2ms;
 };
 
 struct ProbeIdentity {

@@ -43,6 +43,7 @@ Need Prober::receive(Channel& channel) {
   if (channel.overflowed()) {
     overflowed_ = true;
     watch_.note_overflow(now);
+    if (beats_ != nullptr) beats_->note_overflow();
   }
   for (const Message& message : batch) take(channel, message, now);
   return Need::another_turn();
@@ -62,6 +63,8 @@ void Prober::take(const Channel& channel, const Message& message, TimePoint now)
   const Header& header = packet.header;
   const bool intact = packet.condition == Condition::Intact;
   if ((!intact && packet.condition != Condition::DamagedPayload) || header.stream != self_.token) return;
+  if (beats_ != nullptr && (header.kind == Kind::Beat || header.kind == Kind::BeatEcho))
+    return beats_->take_beat(header, intact, channel.origin(message), now);
   const ProbeMark mark = ProbeMark::from_extent(header.extent);
   if (mark.pass != pass_ && mark.pass != pass_ + 1 && mark.pass != PulseWatch::pass) return;
   const std::optional<std::uint32_t> flows = paths_.flows_of(mark.sender);

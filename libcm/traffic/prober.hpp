@@ -10,6 +10,14 @@
 
 namespace cm {
 
+/// Takes a watch's probes, whose streams outlast any one roster and so any one prober.
+class BeatListener {
+ public:
+  virtual ~BeatListener() = default;
+  virtual void take_beat(const Header& header, bool intact, const Origin& origin, TimePoint now) = 0;
+  virtual void note_overflow() = 0;
+};
+
 /// It runs on the node that takes the probes, and is never done.
 class Prober final : public Task {
  public:
@@ -35,6 +43,11 @@ class Prober final : public Task {
   void pulse_to(std::span<const std::uint32_t> peers, TimePoint now);
   PulseWatch& pulse_watch() { return watch_; }
 
+  /// Answers a probe of this run, which may have come by another node.
+  void echo(const Header& probe, std::uint32_t size, TimePoint arrival);
+  /// `listener` must outlive it.
+  void pass_beats_to(BeatListener& listener) { beats_ = &listener; }
+
   /// What has come from `sender` in this pass.
   ProbeCount count_from(std::uint32_t sender);
   std::uint64_t arrived_from(std::uint32_t sender) const;
@@ -49,7 +62,6 @@ class Prober final : public Task {
  private:
   Need receive(Channel& channel);
   void take(const Channel& channel, const Message& message, TimePoint now);
-  void echo(const Header& probe, std::uint32_t size, TimePoint arrival);
   FlowOrder order_of(std::uint32_t from, std::uint32_t to, std::uint32_t pass, std::uint32_t flows) const;
 
   ProbePaths& paths_;
@@ -66,6 +78,7 @@ class Prober final : public Task {
   ProbeSender pulses_{paths_, self_};
   std::map<std::uint32_t, std::uint32_t> pulses_sent_;  ///< To each peer, in earlier series.
   PulseWatch watch_;
+  BeatListener* beats_ = nullptr;
 };
 
 }  // namespace cm

@@ -32,6 +32,7 @@ std::uint64_t digest_of(const MeshOptions& options) {
       fmt::format("\n{} {} {} {} {}", options.expected_mtu.value_or(0), options.duration.value_or(0s) / 1ms,
                   static_cast<int>(options.pairing.mode), options.pairing.sample, options.max_loss);
   if (options.partitions) text += " partitions";
+  if (options.multicast) text += " multicast";
   for (const Host& host : options.hosts) text += '\n' + lower_case(host.name);
   return digest_of(text);
 }
@@ -44,20 +45,32 @@ std::vector<control::Term> terms_of(const MeshOptions& options) {
     const bool all = std::ranges::any_of(host.rails, &Rail::is_all);
     rails += all ? "all " : fmt::format("{} ", std::max<std::size_t>(host.rails.size(), 1));
   }
+  const MulticastOptions multicast = options.multicast.value_or(MulticastOptions());
+  std::string groups;
+  for (const ListedGroup& group : multicast.groups) groups += group.text() + '\n';
+  std::string roles;
+  for (const Host& host : options.multicast ? options.hosts : std::span<const Host>())
+    roles += fmt::format("{:d}{:d}", sends_multicast(host), receives_multicast(host));
   const PkeyChoice& pkey = options.pkey;
-  return {{"--flows", std::to_string(options.flows)},
-          {"--rails, or rails= in the host file,", std::to_string(digest_of(rails))},
-          {"--expect-speed", fmt::format("{:g}", options.expected_gbps.value_or(0))},
-          {"--expect-rails", std::to_string(options.expected_rails.value_or(0))},
-          {"--expect-rtt", fmt::format("{:g}", options.expected_rtt_us.value_or(0))},
-          {"--load", options.load ? "yes" : ""},
-          {"--expect-rate", fmt::format("{:g}", options.expected_rate_gbps.value_or(0))},
-          {"--lossless", options.lossless ? "yes" : ""},
-          {"--no-trace", options.skips_traces ? "yes" : ""},
-          {"--strict", options.strict ? "yes" : ""},
-          {"--isolate", options.partitions ? options.partitions->isolated_label : ""},
-          {"--peers", options.partitions ? std::to_string(options.partitions->peers) : ""},
-          {"--partition", pkey.partition ? std::to_string(pkey.partition->partition()) : ""}};
+  return {
+      {"list of groups", std::to_string(digest_of(groups))},
+      {"multicast= in the host file", std::to_string(digest_of(roles))},
+      {"--rate", fmt::format("{:g} {}", multicast.rate.per_second, static_cast<int>(multicast.rate.unit))},
+      {"--size", std::to_string(multicast.size.value_or(0))},
+      {"--expect-join", std::to_string(multicast.expected_join.value_or(0s) / 1us)},
+      {"--flows", std::to_string(options.flows)},
+      {"--rails, or rails= in the host file,", std::to_string(digest_of(rails))},
+      {"--expect-speed", fmt::format("{:g}", options.expected_gbps.value_or(0))},
+      {"--expect-rails", std::to_string(options.expected_rails.value_or(0))},
+      {"--expect-rtt", fmt::format("{:g}", options.expected_rtt_us.value_or(0))},
+      {"--load", options.load ? "yes" : ""},
+      {"--expect-rate", fmt::format("{:g}", options.expected_rate_gbps.value_or(0))},
+      {"--lossless", options.lossless ? "yes" : ""},
+      {"--no-trace", options.skips_traces ? "yes" : ""},
+      {"--strict", options.strict ? "yes" : ""},
+      {"--isolate", options.partitions ? options.partitions->isolated_label : ""},
+      {"--peers", options.partitions ? std::to_string(options.partitions->peers) : ""},
+      {"--partition", pkey.partition ? std::to_string(pkey.partition->partition()) : ""}};
 }
 
 const char* fix_for_refusal(const std::string& refusal) {

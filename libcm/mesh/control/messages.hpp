@@ -10,6 +10,7 @@
 #include "core/address.hpp"
 #include "diagnosis/survey.hpp"
 #include "mesh/control/beacon_messages.hpp"
+#include "mesh/control/group_messages.hpp"
 #include "mesh/control/load_messages.hpp"
 #include "mesh/control/partition_messages.hpp"
 #include "mesh/control/trace_messages.hpp"
@@ -246,7 +247,9 @@ using Message =
                  Summary, Conclusion, JoinGroup, ListTables, Tables, OpenQps, QpsOpened, ProbeQps, QpsProbed,
                  CountProbes, QpsCounted, AskManager, ManagerAnswers, ListenForBeacons, SendBeacons,
                  CollectBeacons, Beacons, OpenLoad, LoadOpened, SendLoad, LoadSent, CountLoad, LoadCounted,
-                 TraceFlows, FlowsTraced, HopNames, ReadRoutes, RoutesRead>;
+                 TraceFlows, FlowsTraced, HopNames, ReadRoutes, RoutesRead, StreamGroups, TimeJoins,
+                 JoinsTimed, OpenGroups, GroupsOpened, SendGroups, GroupsSent, CountGroups, GroupsCounted,
+                 SilentSenders>;
 
 std::string encode(Message message);
 /// Nothing for text that is not a message. Its numbers fit their types, and mean nothing yet.

@@ -16,18 +16,6 @@ namespace {
 constexpr std::uint32_t most_multicast_flows = 4;
 constexpr std::uint64_t memory_for_whole_datagrams = 64 << 20;
 
-// On InfiniBand a group has an MTU of its own, which only the subnet manager knows.
-std::uint32_t multicast_mtu_of(const Node& member) {
-  constexpr std::uint32_t usual_group_mtu = 2048;
-  const Port& port = *member.facts().port;
-  if (port.transport != Transport::InfiniBand) return port.active_mtu;
-  NodeConfig config = member.config();
-  config.plan.size = port.active_mtu;
-  GroupMtu group_mtu([](const Finding&) {});
-  const auto query = group_mtu.query_for(config);
-  return std::min(port.active_mtu, (query ? query(member.facts()) : std::nullopt).value_or(usual_group_mtu));
-}
-
 // The host check knows only of RDMA devices and of addresses.
 void require_address(const Site& site, const ProviderAbilities& abilities) {
   if (site.address || site.by_lid) return;
@@ -44,6 +32,17 @@ void require_address(const Site& site, const ProviderAbilities& abilities) {
 }
 
 }  // namespace
+
+std::uint32_t multicast_mtu_of(const Node& member) {
+  constexpr std::uint32_t usual_group_mtu = 2048;
+  const Port& port = *member.facts().port;
+  if (port.transport != Transport::InfiniBand) return port.active_mtu;
+  NodeConfig config = member.config();
+  config.plan.size = port.active_mtu;
+  GroupMtu group_mtu([](const Finding&) {});
+  const auto query = group_mtu.query_for(config);
+  return std::min(port.active_mtu, (query ? query(member.facts()) : std::nullopt).value_or(usual_group_mtu));
+}
 
 Provider& Providers::operator[](const std::string& name) {
   std::unique_ptr<Provider>& provider = made_[name];

@@ -24,6 +24,10 @@ class Providers {
   std::map<std::string, std::unique_ptr<Provider>> made_;
 };
 
+/// What a ready node can send to its first group, and take from it. On InfiniBand a group has an MTU of its
+/// own, which only the subnet manager knows.
+std::uint32_t multicast_mtu_of(const Node& member);
+
 class LocalPort {
  public:
   /// Examines the host and, if it is sound, starts its unicast nodes. `site` is one of `host`'s.

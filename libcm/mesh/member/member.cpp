@@ -40,6 +40,7 @@ std::optional<control::Message> Member::answer(const control::Message& request) 
   if (const auto* pass = std::get_if<Pass>(&request)) return run_pass(*pass);
   if (const auto* terms = std::get_if<Collect>(&request)) return collect(*terms);
   if (const auto* terms = std::get_if<Summarize>(&request)) return summarize(*terms);
+  if (groups_) return groups_->answer(request);
   if (const auto* terms = std::get_if<OpenLoad>(&request); terms != nullptr && options_.load && !load_)
     return load_.emplace(loop_, options_, rails_, token_, abandoned_).open(*terms);
   if (const auto* orders = std::get_if<SendLoad>(&request); orders != nullptr && load_)
@@ -173,6 +174,8 @@ bool Member::take_roster(const control::Roster& roster) {
     }
     if (rail.connector) rail.connector->take_calls_from(*rail.peers);
   }
+  if (options_.multicast)
+    groups_.emplace(loop_, providers_, options_, directory_[directory_.self()], rails_, token_, abandoned_);
   return true;
 }
 

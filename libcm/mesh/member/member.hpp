@@ -4,6 +4,7 @@
 #include "mesh/member/beacons.hpp"
 #include "mesh/member/host_load.hpp"
 #include "mesh/member/member_part.hpp"
+#include "mesh/member/multicast/host_groups.hpp"
 #include "mesh/member/route_reader.hpp"
 
 namespace cm {
@@ -47,6 +48,7 @@ class Member final : public MemberPart {
   std::map<bool, PeerBook> peers_;  ///< For the ports that are on InfiniBand, and for the others.
   MemberRails rails_;
   std::optional<HostLoad> load_;
+  std::optional<HostGroups> groups_;
   std::map<std::uint32_t, RouteReader> route_readers_;  ///< By rail.
   std::optional<BeaconRound> beacons_;
   Findings findings_;

@@ -2,6 +2,37 @@
 
 namespace cm {
 
+bool take_opened(Roll& roll, std::uint32_t host, control::Opened& answer,
+                 std::vector<control::Opened>& opened) {
+  if (answer.contacts.size() != answer.endpoints.size() || answer.contacts.size() > most_rails ||
+      std::max(answer.spare.size(), answer.addresses.size()) > control::most_extras)
+    return false;
+  if (!roll.admits(host, answer)) return true;
+  roll.note_findings(host, std::move(answer.findings));
+  opened[host] = std::move(answer);
+  return true;
+}
+
+bool take_port_news(Roll& roll, std::uint32_t host, control::Summary& answer, Layout& layout) {
+  constexpr std::size_t most_counters = 64;
+  for (const control::CounterRise& counter : answer.counters) {
+    if (counter.rail >= layout.positions[host].size()) return false;
+    Counters& counters = layout.endpoints[layout.positions[host][counter.rail]].endpoint.counters;
+    if (counters.size() < most_counters) counters[counter.name.substr(0, 64)] = counter.rise;
+  }
+  roll.note_findings(host, std::move(answer.findings));
+  return true;
+}
+
+IndexSet able_in(const Layout& layout, const Roll& roll, Carrier carrier) {
+  IndexSet endpoints;
+  for (std::uint32_t index = 0; index < layout.contacts.size(); ++index) {
+    const control::Contact& contact = layout.contacts[index];
+    if (contact.carriers.has(carrier) && roll.is_there(contact.host)) endpoints.add(index);
+  }
+  return endpoints;
+}
+
 void add_pairs(PairSet& pairs, std::uint32_t endpoint, const control::Peers& peers) {
   IndexSet::from_ranges(peers.senders, pairs.endpoints()).for_each([&](std::uint32_t from) {
     pairs.add(from, endpoint);

@@ -38,12 +38,6 @@ std::string_view check_of(const Finding& finding) {
   return "hosts";
 }
 
-std::string range_of(const std::vector<double>& values, std::string (*text)(double)) {
-  const auto [least, most] = std::ranges::minmax(values);
-  if (text(least) == text(most)) return text(least);
-  return fmt::format("{} to {}, median {}", text(least), text(most), text(quantile(values, 0.5)));
-}
-
 class Checklist {
  public:
   Checklist(const Survey& survey, const PairSet& planned, const MeshOptions& options, const RunResult& run)
@@ -68,23 +62,9 @@ class Checklist {
   }
 
  private:
-  // With no figure, `absence` says why it was not tested.
   void add(std::string name, std::string criterion, std::string figure, std::string_view absence) {
-    CheckLine line{std::move(name), std::move(criterion), std::move(figure), CheckLine::Result::Pass};
-    if (line.figure.empty()) {
-      line.figure = absence;
-      line.result = CheckLine::Result::NotTested;
-    }
-    std::vector<std::string> said;
-    for (const Finding& finding : run_.findings) {
-      if (check_of(finding) != line.name) continue;
-      const bool fails = finding.severity == Severity::Error;
-      if (fails) line.result = CheckLine::Result::Fail;
-      std::string words = (fails ? "" : "warning ") + finding.cause;
-      if (std::ranges::count(said, words) == 0) said.push_back(std::move(words));
-    }
-    if (!said.empty()) line.figure += fmt::format("; {}", fmt::join(said, ", "));
-    lines_.push_back(std::move(line));
+    lines_.push_back(
+        judged({std::move(name), std::move(criterion), std::move(figure)}, absence, run_.findings, check_of));
   }
 
   std::string_view unless_left_out(Check check) const {
@@ -287,6 +267,31 @@ class Checklist {
 };
 
 }  // namespace
+
+std::string range_of(const std::vector<double>& values, std::string (*text)(double)) {
+  const auto [least, most] = std::ranges::minmax(values);
+  if (text(least) == text(most)) return text(least);
+  return fmt::format("{} to {}, median {}", text(least), text(most), text(quantile(values, 0.5)));
+}
+
+CheckLine judged(CheckLine line, std::string_view absence, const Findings& findings,
+                 std::string_view (*line_of)(const Finding&)) {
+  line.result = CheckLine::Result::Pass;
+  if (line.figure.empty()) {
+    line.figure = absence;
+    line.result = CheckLine::Result::NotTested;
+  }
+  std::vector<std::string> said;
+  for (const Finding& finding : findings) {
+    if (line_of(finding) != line.name) continue;
+    const bool fails = finding.severity == Severity::Error;
+    if (fails) line.result = CheckLine::Result::Fail;
+    std::string words = (fails ? "" : "warning ") + finding.cause;
+    if (std::ranges::count(said, words) == 0) said.push_back(std::move(words));
+  }
+  if (!said.empty()) line.figure += fmt::format("; {}", fmt::join(said, ", "));
+  return line;
+}
 
 std::vector<CheckLine> checklist_of(const Survey& survey, const PairSet& planned, const MeshOptions& options,
                                     const RunResult& run) {

@@ -283,13 +283,7 @@ bool MeshPlan::take_message(std::uint32_t host, control::Message& answer) {
 }
 
 bool MeshPlan::take_answer(std::uint32_t host, control::Opened& answer) {
-  if (answer.contacts.size() != answer.endpoints.size() || answer.contacts.size() > most_rails ||
-      std::max(answer.spare.size(), answer.addresses.size()) > control::most_extras)
-    return false;
-  if (!roll().admits(host, answer)) return true;
-  roll().note_findings(host, std::move(answer.findings));
-  opened_[host] = std::move(answer);
-  return true;
+  return take_opened(roll(), host, answer, opened_);
 }
 
 bool MeshPlan::take_answer(std::uint32_t host, control::Done& answer) {
@@ -326,23 +320,11 @@ bool MeshPlan::take_answer(std::uint32_t host, control::Summary& answer) {
     if (unsummarized_.contains(report.trial))
       reports_[report.trial].by_endpoint[layout_.positions[host][report.rail]] = std::move(report);
   }
-  constexpr std::size_t most_counters = 64;
-  for (const control::CounterRise& counter : answer.counters) {
-    if (counter.rail >= layout_.positions[host].size()) return false;
-    Counters& counters = layout_.endpoints[layout_.positions[host][counter.rail]].endpoint.counters;
-    if (counters.size() < most_counters) counters[counter.name.substr(0, 64)] = counter.rise;
-  }
-  roll().note_findings(host, std::move(answer.findings));
-  return true;
+  return take_port_news(roll(), host, answer, layout_);
 }
 
 IndexSet MeshPlan::able(Carrier carrier) const {
-  IndexSet endpoints;
-  for (std::uint32_t index = 0; index < layout_.contacts.size(); ++index) {
-    const control::Contact& contact = layout_.contacts[index];
-    if (contact.carriers.has(carrier) && is_there(contact.host)) endpoints.add(index);
-  }
-  return endpoints;
+  return able_in(layout_, roll(), carrier);
 }
 
 Survey MeshPlan::survey() const {

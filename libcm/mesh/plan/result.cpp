@@ -12,6 +12,7 @@
 #include "mesh/plan/checklist.hpp"
 #include "mesh/plan/layout.hpp"
 #include "mesh/plan/load_result.hpp"
+#include "mesh/plan/multicast/group_checklist.hpp"
 #include "traffic/probe.hpp"
 
 namespace cm {
@@ -54,8 +55,8 @@ void list_flows(const Survey& survey, const Trial& trial, const TrialResult& res
                                                       : FlowKind::Ud;
     flow.from = from.name;
     flow.to = survey.endpoints[pair.second].endpoint.name;
-    flow.group =
-        trial.carrier == Carrier::Multicast ? group_for(options, Address::parse(from.address)).text() : "";
+    if (trial.carrier == Carrier::Multicast && !survey.groups)
+      flow.group = group_for(options, Address::parse(from.address)).text();
     flow.pkey = from.pkey;
     flow.tos = trial.tos;
     flow.flow_labels = flow_labels_of(survey.endpoints[pair.first], trial.carrier);
@@ -66,14 +67,15 @@ void list_flows(const Survey& survey, const Trial& trial, const TrialResult& res
 
 // No pair may go untested in a run that passes, unless a warning says that the device cannot do it.
 void report_gaps(const Survey& survey, const PairSet& planned, bool has_gaps, RunResult& run) {
+  const PairSet paired = planned | planned.reversed();
   std::vector<std::uint32_t> lonely;
   for (std::uint32_t index = 0; index < planned.endpoints(); ++index) {
-    if (survey.endpoints[index].present && planned.from(index).empty()) lonely.push_back(index);
+    if (survey.endpoints[index].present && paired.from(index).empty()) lonely.push_back(index);
   }
   if (!lonely.empty()) {
     const auto has_no_peer = [&](const SurveyedHost& host) {
       return std::ranges::all_of(host.endpoints,
-                                 [&](std::uint32_t index) { return planned.from(index).empty(); });
+                                 [&](std::uint32_t index) { return paired.from(index).empty(); });
     };
     const bool fails = std::ranges::any_of(survey.hosts, has_no_peer);
     run.findings.push_back((fails ? error : warning)(cause::untested,
@@ -176,7 +178,8 @@ RunResult result_of(const Survey& survey, const PairSet& planned, std::span<cons
   } else {
     report_gaps(survey, planned, has_gaps, run);
   }
-  run.checklist = checklist_of(survey, planned, options, run);
+  run.checklist =
+      survey.groups ? group_checklist_of(survey, options, run) : checklist_of(survey, planned, options, run);
   if (stop) return run;
   // What one host lacks is a fault of the fabric; only a check that no host could make is not.
   const Finding* failure = first_error(run.findings);
