@@ -35,7 +35,7 @@ test_subnet_manager_has_stopped() {
   eventually on 2 'fabcheck doctor node3 >/dev/null'
 }
 
-test_interface_whose_group_is_too_large() {
+long_interface_whose_group_is_too_large() {
   inject link_mtu
   lab child 2 0x8003
   doctor 0
@@ -48,7 +48,7 @@ test_interface_whose_group_is_too_large() {
   expect_causes doctor ''
 }
 
-test_peer_whose_link_has_just_gone_down() {
+long_peer_whose_link_has_just_gone_down() {
   on 1 'fabcheck doctor node2 >/dev/null'
   inject cable_pulled
   run_on 1 user 1 "$AS_NOBODY fabcheck doctor --json node2"
@@ -60,7 +60,7 @@ test_peer_whose_link_has_just_gone_down() {
   expect_error doctor port_down cable
 }
 
-test_limited_member_says_so() {
+long_limited_member_says_so() {
   lab child 2 0x8001
   lab child 3 0x8001
   doctor 1 198.18.9.3

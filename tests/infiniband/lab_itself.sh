@@ -7,7 +7,7 @@ test_stock_tools_see_the_leaves_spines_and_partitions() {
   expect_equal "$(on 3 'grep -hv 0x0000 /sys/class/infiniband/softib0/ports/1/pkeys/*' | sort | xargs)" '0x0001 0x8003 0xffff'
 }
 
-test_switches_enforce_partitions() {
+long_switches_enforce_partitions() {
   inject children
   run_on 2 to_full 0 'ping -c 1 -W 20 198.18.9.1'
   run_on 2 to_limited 1 'ping -c 1 -W 1 198.18.9.3'

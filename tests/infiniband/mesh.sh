@@ -15,7 +15,7 @@ test_healthy() {
   expect_json leader 'all(.endpoints[]; (.switch | test("leaf")) and (.switch_port | tonumber > 0))'
 }
 
-test_no_subnet_manager() {
+long_no_subnet_manager() {
   on_infiniband_under no_sm -- 'error no_subnet_manager'
   mesh 0 -P scm --only ud
   expect_findings leader 'warning no_subnet_manager'
@@ -28,12 +28,12 @@ test_narrow_link_whoever_joins_first() {
   expect_json leader '.findings[0].evidence | .width == 1 and .rate_gbps == 25'
 }
 
-test_narrow_links_between_switches() {
+long_narrow_links_between_switches() {
   on_infiniband_under narrow_uplinks -- 'warning link_degraded'
   expect_json leader 'all(.findings[0].links[]; [.from, .to] | sort | join(" ") | test("leaf.:1. .*spine.:"))'
 }
 
-test_a_lossy_link_between_switches() {
+long_a_lossy_link_between_switches() {
   inject uplink_loss
   mesh 1 -P scm --only ud
   expect_json leader '.findings[] | .cause == "loss" and (.links | length) > 0 and .evidence.counted_errors > 0 and .confidence == "proven"'
@@ -54,12 +54,12 @@ long_healthy_under_load() {
   expect_json leader '(.incasts | length) == 3'
 }
 
-test_scm_needs_no_ipoib() {
+long_scm_needs_no_ipoib() {
   on_infiniband_under ipoib_down -P scm --
   expect_json leader '.coverage.tested == 18'
 }
 
-test_probes_take_the_service_level_of_the_path() {
+long_probes_take_the_service_level_of_the_path() {
   on_infiniband_under 'service_level children' --partition 0x8003 --
   expect_json leader 'all(.flows[]; .sl == 2)'
 }
@@ -70,14 +70,14 @@ test_small_mtu_between_switches() {
   expect_json leader '.findings[0].links | length > 0'
 }
 
-test_small_mtu_of_one_link() { on_infiniband_under link_mtu -- 'error mtu_mismatch node2'; }
-test_cable_pulled() { on_infiniband_under cable_pulled -- 'error port_down node2'; }
+long_small_mtu_of_one_link() { on_infiniband_under link_mtu -- 'error mtu_mismatch node2'; }
+long_cable_pulled() { on_infiniband_under cable_pulled -- 'error port_down node2'; }
 
 test_lossy_link() {
   on_infiniband_under link_loss -P scm --only ud -- 'error loss node2' 'warning link_errors node2'
 }
 
-test_two_limited_members() {
+long_two_limited_members() {
   on_infiniband_under children --partition 0x8001 --only ud,pkey -- 'error pkey_both_limited node2 node3'
   # With control in that partition too, they cannot even meet.
   local command='fabcheck mesh --json --hosts 198.18.9.2,198.18.9.3 --wait 2'
@@ -88,7 +88,7 @@ test_two_limited_members() {
   expect_error member host_missing "limited member of partition 0x8001.*$(guid 3)=full"
 }
 
-test_manager_restarts_in_a_soak() {
+long_manager_restarts_in_a_soak() {
   start_mesh --duration 12 --only ud,multicast
   sleep 6 # The soak begins after about 3 s, and the restart may fall anywhere in it.
   lab sm start

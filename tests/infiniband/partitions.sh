@@ -52,7 +52,7 @@ test_ports_that_differ_from_the_plan() {
   expect_findings leader
 }
 
-test_port_that_should_not_be_in_a_partition() {
+long_port_that_should_not_be_in_a_partition() {
   usual_conf | put_plan
   usual_conf | sed '/^Pair/ s/:.*/: ALL=full;/' | lab sm load -
   mesh 1 --plan plan.conf
@@ -61,7 +61,7 @@ test_port_that_should_not_be_in_a_partition() {
   mesh 0 --plan plan.conf
 }
 
-test_groups_that_differ_from_the_plan() {
+long_groups_that_differ_from_the_plan() {
   usual_conf | sed '/^Pair/ s/mtu=5/mtu=4/; /^Everyone/ s/mtu=5/mtu=5, rate=6/' | put_plan
   mesh 1 --plan plan.conf
   expect_findings leader 'error group_mtu' 'error group_rate'
@@ -70,7 +70,7 @@ test_groups_that_differ_from_the_plan() {
 }
 
 # opensm is the referee: with the file loaded, the fabric must be just as cmkit reads it.
-test_reading_of_the_grammar_is_that_of_opensm() {
+long_reading_of_the_grammar_is_that_of_opensm() {
   cat >plan.conf <<END
 Default=0x7fff, ipoib : ALL=limited, SELF=full, $(guid 3)=full;
 Cas=0x10, ipoib, mtu=5, rate=7, defmember=full : ALL_CAS, $(guid 2)=limited;
@@ -111,7 +111,7 @@ test_a_dead_port_is_named_and_not_proven_apart() {
   expect_json leader 'all(.partitions[]; .apart.proven == 0)'
 }
 
-test_a_link_that_drops_everything_is_not_isolation() {
+long_a_link_that_drops_everything_is_not_isolation() {
   HOSTS=$TENANTS
   lab link node3 loss=100
   mesh 1 --isolate tenant --timeout 2

@@ -56,12 +56,12 @@ test_ipv4_group() {
   expect_err ours 'joined dgid: ff12:4001:ffff::f01:101 mlid 0xc... sl 0'
 }
 
-test_raw_mgid() {
+long_raw_mgid() {
   mckey_with_stock '-M ff12:4001:ffff::77'
   expect_err ours 'joined dgid: ff12:4001:ffff::77 '
 }
 
-test_mgid_that_the_manager_chooses() {
+long_mgid_that_the_manager_chooses() {
   start_on 2 ours "mckey -M 0 -b $NETWORK.2 --json"
   await ours 'joined dgid: ff12:a01b:'
   run_on 1 stock 0 "$LINGER /usr/bin/mckey -M $(joined_line ours | cut -d' ' -f4) -b $NETWORK.1 -s"
@@ -69,12 +69,12 @@ test_mgid_that_the_manager_chooses() {
   expect_delivered ours 1 10
 }
 
-test_group_in_the_ipoib_port_space() {
+long_group_in_the_ipoib_port_space() {
   mckey_with_stock "-m $GROUP -p 0x2"
   expect_err ours 'joined dgid: ff12:401b:ffff::f01:101 '
 }
 
-test_ipv6_group() {
+long_ipv6_group() {
   local sender
   for sender in 'mckey --settle 0' "$LINGER /usr/bin/mckey"; do
     start_on 2 ours "mckey -m $IPV6_GROUP -b fd00:18::2 --json"
@@ -88,7 +88,7 @@ test_ipv6_group() {
   done
 }
 
-test_send_only_join() {
+long_send_only_join() {
   mckey_with_stock "-m $GROUP" -o
   # The manager's own record shows the kind of member: 8 is a send-only full one.
   start_sender 2 sender -o --duration 30 --rate 10
@@ -126,7 +126,16 @@ test_rc_pingpong_by_lid_and_by_gid() {
 }
 
 # The stock tools have no option for a partition: they take that of the address.
-test_partition_in_different_slots() {
+test_traffic_in_a_partition() {
+  lab child 2 0x8003
+  lab child 3 0x8003
+  start_server 2 udaddy --json --partition 0x8003
+  run_on 3 stock 0 '/usr/bin/udaddy -s 198.18.11.2'
+  finish server
+  expect_exchanged server
+}
+
+long_partition_in_different_slots() {
   local second third choice
   inject children
   second=$(slot_of 2 0x8003) third=$(slot_of 3 0x8003)
@@ -157,7 +166,7 @@ test_same_slot_with_another_key_does_not_pass() {
 }
 
 # Host 1 is the full member of partition 0x8001.
-test_limited_members_hear_only_a_full_one() {
+long_limited_members_hear_only_a_full_one() {
   inject children
   NETWORK=198.18.9 mckey_with_stock "-m $GROUP"
   udaddy_with_stock 1 2 '' '-s 198.18.9.1'
@@ -172,7 +181,7 @@ test_limited_members_hear_only_a_full_one() {
   expect_json limited '.result == "fail" and all(.flows[]; .received == 0)'
 }
 
-test_service_level_of_a_partition() {
+long_service_level_of_a_partition() {
   inject service_level children
   NETWORK=198.18.11 mckey_with_stock "-m $GROUP"
   expect_err ours 'joined dgid: ff12:4001:8003::f01:101 mlid 0xc... sl 2'

@@ -46,14 +46,14 @@ test_ports_that_cannot_talk() {
   expect_causes subnet peer_unreachable
 }
 
-test_peer_is_asked_for_in_the_default_partition() {
+long_peer_is_asked_for_in_the_default_partition() {
   usual_conf | sed '/^Default/ s/ALL=full/ALL=limited, SELF=full/' | lab sm load -
   ask 2 1 --peer "$(lid 3)"
   expect_error subnet pkey_both_limited 'partition 0x[7f]fff'
   ask 2 0 --peer "$(lid 3)" --partition 0x8003
 }
 
-test_groups_by_address_or_mgid() {
+long_groups_by_address_or_mgid() {
   { usual_conf && printf '%s\n' 'Plain=0x0004 :' ' mgid=ff12::77,' ' ALL=full;'; } | lab sm load -
   ask 2 0 --group 224.0.0.1
   expect_json subnet '.group | .exists and .mgid == "ff12:401b:ffff::1"'
@@ -70,14 +70,14 @@ test_groups_by_address_or_mgid() {
   refute_out group MGID
 }
 
-test_group_below_the_expected_mtu() {
+long_group_below_the_expected_mtu() {
   ask 2 1 --partition 1 --expect-mtu 4096
   expect_error subnet group_mtu 'mtu=5'
   restart_with_lines_on_top subnet
   ask 2 0 --partition 1 --expect-mtu 4096
 }
 
-test_groups_that_the_port_cannot_carry() {
+long_groups_that_the_port_cannot_carry() {
   { usual_conf && echo 'Fast=4, ipoib, rate=7 : ALL=full;'; } | lab sm load -
   ask 2 0 --partition 4
   inject narrow_link link_mtu
@@ -89,7 +89,7 @@ test_groups_that_the_port_cannot_carry() {
   expect_causes subnet mtu_below_expected
 }
 
-test_port_that_is_down_and_one_that_no_manager_has_set_up() {
+long_port_that_is_down_and_one_that_no_manager_has_set_up() {
   inject no_sm
   ask 2 1 --partition 1 --peer 1
   expect_causes subnet no_subnet_manager

@@ -11,7 +11,7 @@ refused() {
 # joins OPTIONS: with -C 0 it only joins.
 joins() { run_on 2 joiner 0 "mckey -C 0 $*"; }
 
-test_group_that_a_faster_port_has_made() {
+long_group_that_a_faster_port_has_made() {
   inject narrow_link
   start_receiver 3 first --wait 60
   refused group_rate 'first member' -m "$GROUP" -b "$NETWORK.2"
@@ -25,7 +25,7 @@ test_group_that_a_faster_port_has_made() {
   finish first
 }
 
-test_group_that_a_port_with_a_larger_mtu_has_made() {
+long_group_that_a_port_with_a_larger_mtu_has_made() {
   inject link_mtu
   start_receiver 3 first --wait 60
   refused group_mtu 'first member' -m "$GROUP" -b "$NETWORK.2"
@@ -52,7 +52,7 @@ test_what_is_reported_is_what_was_sent() {
   expect_json client 'all(.flows[]; has("tos") | not) and any(.findings[]; .message | test("--tos"))'
 }
 
-test_small_mtu_between_switches() {
+long_small_mtu_between_switches() {
   inject uplink_mtu
   start_server 2 rc_pingpong -n 20
   run_on 1 client 0 'rc_pingpong -n 20 -c node2'
@@ -73,7 +73,7 @@ test_silence_in_a_partition_is_no_traffic() {
   refused no_traffic 'limited member' -m "$GROUP" --partition 0x8001
 }
 
-test_interface_without_carrier() {
+long_interface_without_carrier() {
   inject left_out
   lab child 2 0x8003
   refused pkey_missing "$(guid 2)=full" -m "$GROUP" -b 198.18.11.2

@@ -24,7 +24,7 @@ test_healthy() {
   prefix=$ordinary_user diagnose 0 '' 198.18.0.1
 }
 
-test_no_ucm() {
+long_no_ucm() {
   inject no_ucm
   diagnose 1 no_device_node
   expect_said '/dev/infiniband/rdma_cm is missing'
@@ -53,7 +53,7 @@ test_no_provider() {
   diagnose 0 '' -P ip 198.18.0.1
 }
 
-test_device_removal() {
+long_device_removal() {
   inject device_removal
   eventually on 2 'test ! -e /sys/class/infiniband/rxe0'
   diagnose 1 no_device 198.18.0.1
@@ -65,7 +65,7 @@ test_memlock() {
   prefix="prlimit --memlock=65536" diagnose 0 ''
 }
 
-test_port_down() {
+long_port_down() {
   inject port_down
   local options
   for options in '' 198.18.0.1 fd00:18::1 '-b 198.18.0.2' '-P ip 198.18.0.1'; do
@@ -101,7 +101,7 @@ test_no_route() {
   diagnose 1 no_route 198.18.77.1
 }
 
-test_absent_peer() {
+long_absent_peer() {
   diagnose 1 peer_unreachable 198.18.0.77
   expect_failed neighbour
 }
@@ -124,7 +124,7 @@ test_gid_holes_are_no_fault() {
   expect_said '^GID +ok +index 4,'
 }
 
-test_vlan_is_no_fault() {
+long_vlan_is_no_fault() {
   inject vlan
   diagnose 0 ''
   diagnose 0 '' 198.18.100.1
@@ -134,7 +134,7 @@ test_vlan_is_no_fault() {
   diagnose 0 '' 198.18.0.1
 }
 
-test_spare_port_that_is_down_is_no_fault() {
+long_spare_port_that_is_down_is_no_fault() {
   inject second_rail
   diagnose 0 '' 198.18.1.1
   on 2 'ip link set eth2 down'

@@ -43,7 +43,7 @@ test_command_dies_with_its_client() {
   eventually on 1 "[[ ! -e /proc/$pid ]]"
 }
 
-test_faults_heal_independently() {
+long_faults_heal_independently() {
   inject duplicate reorder jumbo host_mtu
   heal duplicate host_mtu
   run_on 2 settings 0 'tc qdisc show dev eth0; ip link show eth0'
@@ -52,7 +52,7 @@ test_faults_heal_independently() {
   expect_out settings 'mtu 9000'
 }
 
-test_connection_manager_works_after_a_link_is_healed() {
+long_connection_manager_works_after_a_link_is_healed() {
   inject port_down
   heal port_down
   start_on 2 server /usr/bin/udaddy
@@ -61,7 +61,7 @@ test_connection_manager_works_after_a_link_is_healed() {
   finish server
 }
 
-test_stock_multicast_gets_through() {
+long_stock_multicast_gets_through() {
   start_on 2 receiver 'stdbuf -oL /usr/bin/mckey -m 239.1.1.1 -b 198.18.0.2'
   await receiver joined
   run_on 1 sender 0 "$LINGER /usr/bin/mckey -m 239.1.1.1 -b 198.18.0.1 -s"

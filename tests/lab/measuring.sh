@@ -30,12 +30,12 @@ test_senders_status_covers_its_receivers() {
   expect_json sender '.findings[0].hosts == ["198.18.0.2"] and .flows[1].lost == 0'
 }
 
-test_rate_beyond_the_device_is_said() {
+long_rate_beyond_the_device_is_said() {
   run_sender 1 sender 0 --duration 0.5 --rate 500000000
   expect_causes sender rate_not_reached
 }
 
-test_sweep() {
+long_sweep() {
   local sizes='[32, 64, 128, 256, 512, 1024]'
   start_receiver 2 receiver --sweep
   run_sender 1 sender 0 --sweep --receivers 1
@@ -49,7 +49,7 @@ test_sweep() {
   expect_json client "[.flows[].size] == $sizes + $sizes"
 }
 
-test_senders_are_counted_apart() {
+long_senders_are_counted_apart() {
   start_receiver 2 receiver --senders 2 -C 100
   run_sender 1 first 0 -C 100
   run_sender 3 second 0 -C 100
@@ -87,7 +87,7 @@ test_ping_pong_in_each_polling_mode() {
   done
 }
 
-test_stall_shows_in_paced_round_trips() {
+long_stall_shows_in_paced_round_trips() {
   start_receiver 2 receiver --timeout 30 -C 300 --interval 0.1
   start_sender 1 sender --receivers 1 -C 300 --rate 100 --timeout 30
   await receiver 'received [1-9]'
@@ -97,7 +97,7 @@ test_stall_shows_in_paced_round_trips() {
   expect_json sender '.flows[0].rtt_us.max >= 900000'
 }
 
-test_idle_receiver_sleeps() {
+long_idle_receiver_sleeps() {
   start_receiver 2 receiver --wait 0
   await receiver 'receiving data'
   # Once it has settled, two seconds pass in which it is never given a processor.

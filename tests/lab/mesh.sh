@@ -32,22 +32,22 @@ long_twenty_healthy_runs() {
   done
 }
 
-test_mcast_drop() { under mcast_drop -- 'error multicast_blocked node2'; }
+long_mcast_drop() { under mcast_drop -- 'error multicast_blocked node2'; }
 test_igmp_expiry() { under igmp_expiry --only multicast --duration 8 -- 'error multicast_expired node2'; }
-test_loss() { under loss -- 'error loss node2'; }
-test_duplicate() { under duplicate -- 'warning duplication node2'; }
-test_reorder() { under reorder -- 'warning reordering node2'; }
+long_loss() { under loss -- 'error loss node2'; }
+long_duplicate() { under duplicate -- 'warning duplication node2'; }
+long_reorder() { under reorder -- 'warning reordering node2'; }
 test_one_way() { under one_way -- 'error one_way node2'; }
-test_udp4791() { under udp4791 -- 'error rdma_blocked node2'; }
+long_udp4791() { under udp4791 -- 'error rdma_blocked node2'; }
 test_dscp() { under dscp --tos 104,32 --only ud -- 'error traffic_class_blocked node2'; }
 test_ecmp() { under ecmp --flows 32 -- 'error path_dependent_loss node2'; }
-test_no_rdma_nic() { under no_rdma_nic -- 'error no_rdma_on_interface node2' 'warning untested'; }
-test_gid_holes() { under gid_holes --; }
-test_no_ucm() { under no_ucm -- 'error no_device_node node2'; }
-test_dev_perm() { prefix=$AS_NOBODY under dev_perm -- 'error permission_denied node2'; }
-test_no_provider() { under no_provider -- 'error no_driver node2'; }
-test_port_down() { under port_down -- 'error port_down node2'; }
-test_two_nics() { under two_nics -- 'warning overlapping_subnets node2' 'warning untested'; }
+long_no_rdma_nic() { under no_rdma_nic -- 'error no_rdma_on_interface node2' 'warning untested'; }
+long_gid_holes() { under gid_holes --; }
+long_no_ucm() { under no_ucm -- 'error no_device_node node2'; }
+long_dev_perm() { prefix=$AS_NOBODY under dev_perm -- 'error permission_denied node2'; }
+long_no_provider() { under no_provider -- 'error no_driver node2'; }
+long_port_down() { under port_down -- 'error port_down node2'; }
+long_two_nics() { under two_nics -- 'warning overlapping_subnets node2' 'warning untested'; }
 test_two_faults() { under 'mcast_drop switch_mtu' -- 'error multicast_blocked node2' 'error path_mtu node2'; }
 
 long_mcast_drop_from() { under mcast_drop_from -- 'error multicast_blocked node2'; }
@@ -61,7 +61,7 @@ long_loss_and_mtu() { under 'loss switch_mtu' -- 'error loss node2' 'error path_
 long_one_way_and_mtu() { under 'one_way host_mtu' -- 'error one_way node2' 'error mtu_mismatch node2'; }
 
 # The reports of the others must reach the leader through the bad port.
-test_switch_mtu() {
+long_switch_mtu() {
   HOSTS='node[1-3]'
   inject switch_mtu
   start_mesh --leader node2
@@ -71,24 +71,24 @@ test_switch_mtu() {
   expect_json leader '.findings[0].evidence | .active_mtu == 4096 and .largest_delivered == 1444'
 }
 
-test_host_mtu() {
+long_host_mtu() {
   under host_mtu -- 'error mtu_mismatch node2'
   under host_mtu --only mtu --expect-mtu 4096 -- 'error mtu_below_expected node2'
 }
 
-test_vlan() {
+long_vlan() {
   HOSTS='198.18.100.[1-3]'
   under vlan --
 }
 
-test_siw() {
+long_siw() {
   inject siw
   mesh 0
   expect_json leader '(.findings | length) > 0 and all(.findings[]; .cause == "unsupported")'
   expect_json leader '.coverage.tested == 6 and all(.flows[]; .kind == "rc" and .received > 0)'
 }
 
-test_small_memlock_limits() {
+long_small_memlock_limits() {
   prefix=$MEMLOCK_64K mesh 1
   expect_findings leader 'error memlock_limit node2'
   prefix="prlimit --memlock=1048576 $AS_NOBODY" mesh 0
@@ -101,7 +101,7 @@ test_pkey_that_no_port_has() {
   expect_findings leader 'error pkey_missing node1 node2 node3'
 }
 
-test_link_flap() {
+long_link_flap() {
   start_mesh --duration 6
   await_probes
   inject link_flap
@@ -109,7 +109,7 @@ test_link_flap() {
   expect_findings leader 'error port_down node2'
 }
 
-test_device_removal() {
+long_device_removal() {
   start_mesh --duration 4
   await_probes
   inject device_removal
@@ -117,7 +117,7 @@ test_device_removal() {
   expect_findings leader 'error device_removed node2'
 }
 
-test_groups_that_cannot_be_joined() {
+long_groups_that_cannot_be_joined() {
   run_on 1 unicast 2 "fabcheck mesh --json --hosts 'node[1-3]' --group $UNICAST_GROUP"
   expect_error unicast bad_argument 'not a multicast address'
   HOSTS='fd00:18::[1-3]'
@@ -125,7 +125,7 @@ test_groups_that_cannot_be_joined() {
   expect_error leader unsupported 'errno 524'
 }
 
-test_only_infiniband_has_partitions() {
+long_only_infiniband_has_partitions() {
   check=partitions mesh 3
   expect_error leader unsupported 'no partitions on RoCE'
   inject siw

@@ -5,7 +5,7 @@ source "$checkout/tests/support/lab_mesh.sh"
 
 expect_ports() { expect_equal "$(json leader '.findings[0].endpoints | join(" ")')" "$1"; }
 
-test_healthy_by_any_name() {
+long_healthy_by_any_name() {
   under second_rail --rails all --
   expect_json leader '(.endpoints | length) == 6 and .coverage.tested == 60'
   for provider in cma scm ip; do
@@ -15,40 +15,45 @@ test_healthy_by_any_name() {
   done
 }
 
-test_a_cut_rail_is_named_or_said_to_be_left_out() {
+long_a_cut_rail_is_named_or_said_to_be_left_out() {
   under 'second_rail second_rail_cut' -- 'warning untested'
   expect_json leader '[.left_out[].name] == ["node1/rxe1", "node2/rxe1", "node3/rxe1"]'
   under second_rail --rails all -- 'error peer_unreachable node2'
   expect_ports node2/rxe1
 }
 
-test_a_missing_device_or_address() {
-  local fault
-  for fault in first_rail_gone:rxe0 second_rail_gone:rxe1 no_rail_address:rxe1; do
-    under "second_rail ${fault%:*}" --rails all -- 'error rail_missing node2'
-    expect_ports "node2/${fault#*:}"
-    expect_json leader '.coverage.tested == 40'
-    run_on 2 doctor 1 fabcheck doctor --json --expect-rails 2
-    expect_error doctor rail_missing '1 of 2 rails'
-    heal "${fault%:*}"
-  done
+# rail_is_missing FAULT DEVICE
+rail_is_missing() {
+  under "second_rail $1" --rails all -- 'error rail_missing node2'
+  expect_ports "node2/$2"
+  expect_json leader '.coverage.tested == 40'
+  run_on 2 doctor 1 fabcheck doctor --json --expect-rails 2
+  expect_error doctor rail_missing '1 of 2 rails'
+}
+
+test_a_missing_first_device() { rail_is_missing first_rail_gone rxe0; }
+long_a_missing_second_device() { rail_is_missing second_rail_gone rxe1; }
+long_a_missing_address() { rail_is_missing no_rail_address rxe1; }
+
+long_the_expected_number_of_rails() {
+  inject second_rail
   run_on 2 doctor 0 fabcheck doctor --expect-rails 2
   mesh 1 --expect-rails 3 --only ud
   expect_findings leader 'error rail_missing node1 node2 node3'
 }
 
 test_swapped_cables() {
-  local ignore
-  at_exit on 2 'echo 0 >/proc/sys/net/ipv4/conf/all/arp_ignore'
-  for ignore in 0 1; do
-    on 2 "echo $ignore >/proc/sys/net/ipv4/conf/all/arp_ignore"
-    under 'second_rail swapped_cables' --rails all -- 'error miswired node2'
-    expect_error leader miswired 'Swap the cables of node2/rxe0 \(eth0\) and node2/rxe1 \(eth2\)'
-    heal swapped_cables
-  done
+  under 'second_rail swapped_cables' --rails all -- 'error miswired node2'
+  expect_error leader miswired 'Swap the cables of node2/rxe0 \(eth0\) and node2/rxe1 \(eth2\)'
 }
 
-test_duplicate_address() {
+long_swapped_cables_where_arp_is_strict() {
+  at_exit on 2 'echo 0 >/proc/sys/net/ipv4/conf/all/arp_ignore'
+  on 2 'echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore'
+  test_swapped_cables
+}
+
+long_duplicate_address() {
   under 'second_rail same_address' --rails all -- 'error duplicate_address node1 node2'
   expect_ports 'node1/rxe1 node2/rxe1'
 }

@@ -52,7 +52,7 @@ test_against_itself() {
   expect_json client '.endpoints[0] | .gid == "::ffff:198.18.0.1" and .inline_size < 4096'
 }
 
-test_mtu_is_the_largest_that_both_allow() {
+long_mtu_is_the_largest_that_both_allow() {
   inject jumbo
   rally '' node2
   expect_err client 'MTU 4096,'
@@ -65,7 +65,7 @@ test_mtu_is_the_largest_that_both_allow() {
   expect_error server mtu_mismatch '1024 here and 4096 at the peer'
 }
 
-test_mismatch_is_named_at_both_ends() {
+long_mismatch_is_named_at_both_ends() {
   local provider
   for provider in scm cma; do
     rally "--provider $provider" '-s 100 -n 7 node2' 1
@@ -87,7 +87,7 @@ test_stock_peer_with_another_size() {
   expect_json server '.findings[0].fix | test("same size")'
 }
 
-test_gid_is_chosen_past_holes_and_a_given_one_is_checked() {
+long_gid_is_chosen_past_holes_and_a_given_one_is_checked() {
   inject gid_holes
   rally '' node2
   expect_json server '.endpoints[0].gid_index == 4'
@@ -102,7 +102,7 @@ test_gid_is_chosen_past_holes_and_a_given_one_is_checked() {
   expect_error server bad_gid 'Give the stock ibv_rc_pingpong a -g'
 }
 
-test_features_that_soft_roce_lacks_are_refused() {
+long_features_that_soft_roce_lacks_are_refused() {
   local option
   for option in -o -O '-o -P' -t -j; do
     run_on 1 client 1 "rc_pingpong --json $option node2"
@@ -114,7 +114,7 @@ test_features_that_soft_roce_lacks_are_refused() {
   expect_json client '.findings[0].message | test("port 2")'
 }
 
-test_client_retries_until_its_wait_ends() {
+long_client_retries_until_its_wait_ends() {
   run_on 1 client 1 rc_pingpong --wait 1 --json node2
   expect_error client no_listener "Couldn't connect to 198.18.0.2:18515"
   expect_json client '.seconds >= 1'
@@ -145,7 +145,7 @@ test_blocked_path_is_named() {
   expect_error server rdma_blocked 'UDP port 4791'
 }
 
-test_loss_shows_as_retransmissions() {
+long_loss_shows_as_retransmissions() {
   inject loss
   rally '-c -n 30 --timeout 20' node2
   expect_json client '.flows[0].retransmissions > 0 and any(.findings[]; .cause == "loss" and .severity == "warning")'

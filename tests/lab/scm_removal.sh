@@ -34,10 +34,10 @@ test_device_removal_ends_an_rc_run() {
   expect_error server device_removed rxe0
 }
 
-test_device_removal_ends_a_ud_run() {
+long_device_removal_ends_a_ud_run() {
   ud_run_meets inject device_removal
   expect_error server device_removed rxe0
 }
 
 test_address_removal_ends_an_rc_run() { rc_run_meets remove_address; }
-test_address_removal_ends_a_ud_run() { ud_run_meets remove_address; }
+long_address_removal_ends_a_ud_run() { ud_run_meets remove_address; }

@@ -11,7 +11,7 @@ all_refuse() {
   done
 }
 
-test_pkey_that_the_port_lacks() {
+long_pkey_that_the_port_lacks() {
   all_refuse pkey_missing 'index 1 is past.*\[0\] 0xffff full' --pkey_index 1
   all_refuse pkey_missing 'not in partition 0x8001.*\[0\] 0xffff full' --partition 0x8001
   run_on 2 tool 0 "mckey -m $GROUP -b 198.18.0.2 -C 0 -Y 0 && mckey -m $GROUP -b 198.18.0.2 -C 0 --partition 0x7fff"
@@ -23,22 +23,22 @@ test_no_device() {
   all_refuse no_device 'rdma link add'
 }
 
-test_no_driver() {
+long_no_driver() {
   inject no_provider
   all_refuse no_driver ibverbs-providers
 }
 
-test_no_ucm() {
+long_no_ucm() {
   inject no_ucm
   except=rc_pingpong all_refuse no_device_node /dev/infiniband/rdma_cm
 }
 
-test_dev_perm() {
+long_dev_perm() {
   inject dev_perm
   prefix=$AS_NOBODY all_refuse permission_denied /dev/infiniband
 }
 
-test_port_down() {
+long_port_down() {
   inject port_down
   all_refuse port_down 'ip link set eth0 up'
 }

@@ -35,7 +35,7 @@ test_calls_stock() {
   done
 }
 
-test_sizes_up_to_the_mtu() {
+long_sizes_up_to_the_mtu() {
   prefix=$MEMLOCK_64K exchange '' '-s node2'
   expect_exchanged 1 10
   exchange '-S 1' '-s node2'
@@ -47,7 +47,7 @@ test_sizes_up_to_the_mtu() {
   expect_exchanged 1 10
 }
 
-test_64_kib_of_memlock_holds_what_stock_would() {
+long_64_kib_of_memlock_holds_what_stock_would() {
   local options
   for options in '-c 8' '-c 4 -S 1024'; do
     prefix=$MEMLOCK_64K start_server 2 udaddy --json "$options"
@@ -75,7 +75,7 @@ test_scm() {
   expect_exchanged 1 10
 }
 
-test_500_connections() {
+long_500_connections() {
   exchange '-c 500 -C 2 --timeout 30' '-s node2'
   expect_exchanged 500 2
 }
@@ -102,7 +102,7 @@ test_mismatch_is_named_at_both_ends() {
   expect_error server parameter_mismatch 'connections is 1 here and 2'
 }
 
-test_absent_server() {
+long_absent_server() {
   run_on 1 client 145 udaddy -s node2 --wait 0.5 --json
   expect_error client no_listener '198.18.0.2:7174'
   run_on 1 client 146 udaddy -s 198.18.0.77 --timeout 1 --json
@@ -132,7 +132,7 @@ test_traffic_class_is_on_the_wire() {
 }
 
 # The kernel repeats a request only after seconds, and by then the server has the connection that it wanted.
-test_set_up_survives_a_lost_request_and_a_lost_reply() {
+long_set_up_survives_a_lost_request_and_a_lost_reply() {
   local port
   at_exit lab switch nft 'add table bridge first_lost; delete table bridge first_lost'
   for port in p1 p2; do

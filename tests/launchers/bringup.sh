@@ -40,7 +40,7 @@ test_srun_with_hosts_down_before_slurm_knows() {
   expect_two_hosts_down slurmd
 }
 
-test_srun_inside_a_job_whose_first_host_died() {
+long_srun_inside_a_job_whose_first_host_died() {
   use srun
   run down 1 salloc -N 4 sh -c 'ip link set node01 down && exec "$@"' sh "${bringup[@]}" --probe-timeout 4 --json
   expect_missing down '["node01"]'
@@ -146,7 +146,7 @@ test_a_dead_leader_earns_a_second_try_through_clush() {
   expect_second_try "${bringup[@]}"
 }
 
-test_a_dead_leader_earns_a_second_try_through_mpirun() {
+long_a_dead_leader_earns_a_second_try_through_mpirun() {
   use mpirun
   expect_second_try "${bringup[@]}"
 }
@@ -156,7 +156,7 @@ test_a_dead_leader_earns_a_second_try_inside_a_slurm_job() {
   expect_second_try salloc -N 4 "${bringup[@]}"
 }
 
-test_a_dead_leader_earns_a_second_try_outside_a_slurm_job() {
+long_a_dead_leader_earns_a_second_try_outside_a_slurm_job() {
   use srun
   expect_second_try "${bringup[@]}"
 }
