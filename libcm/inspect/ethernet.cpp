@@ -1,6 +1,7 @@
 #include "inspect/ethernet.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <linux/dcbnl.h>
 #include <linux/ethtool_netlink.h>
 #include <linux/sockios.h>

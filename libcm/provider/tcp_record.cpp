@@ -1,6 +1,7 @@
 #include "provider/tcp_record.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 

@@ -2,6 +2,7 @@
 #include "diagnosis/rails.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
 #include "mesh/plan/layout.hpp"

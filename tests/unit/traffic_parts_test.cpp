@@ -1,6 +1,7 @@
 // The parts that traffic is measured with: payload, sequence window, histogram, pacer, and the verdict on
 // flows.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
 #include <random>

@@ -1,6 +1,7 @@
 #include "mesh/plan/checklist.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
