@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.20...3.25)
 project(cmkit VERSION 1.1.0 DESCRIPTION "Multicast, UD and RC tests for RDMA fabrics" LANGUAGES CXX)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -18,6 +18,7 @@ option(CMKIT_FUZZ "Build the fuzzers (Clang, with CMKIT_SANITIZE)" OFF)
 option(CMKIT_TIDY "Build the plugin that scripts/tidy loads (Clang 16)" OFF)
 option(CMKIT_UNITY "Compile each directory as one file, which takes half the time" ON)
 option(CMKIT_PRECOMPILE "Share one precompiled header between all targets (Clang, with the tests)" OFF)
+option(CMKIT_PORTABLE "Carry every library but glibc and the host's verbs (for scripts/package)" OFF)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
 if(CMKIT_SANITIZE)
@@ -25,13 +26,15 @@ if(CMKIT_SANITIZE)
   add_link_options(-fsanitize=${CMKIT_SANITIZE})
 endif()
 
-find_package(Threads REQUIRED)
-find_package(fmt 9 REQUIRED)
-find_package(nlohmann_json 3.11 REQUIRED)
-find_package(CLI11 2.1 REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(RDMA REQUIRED IMPORTED_TARGET librdmacm libibverbs)
-find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
+if(CMKIT_PORTABLE)
+  # The headers of glibc 2.28 lack these numbers of the kernel's.
+  add_compile_definitions(FMT_HEADER_ONLY UDP_SEGMENT=103 UDP_GRO=104 IPV6_MULTICAST_ALL=29)
+  add_link_options(-static-libstdc++ -static-libgcc LINKER:--as-needed)
+endif()
+
+include(cmake/Dependencies.cmake)
+include(GNUInstallDirs)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME tools)
 
 add_subdirectory(libcm)
 add_subdirectory(tools)

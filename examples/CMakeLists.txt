@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.20)
 project(cmkit_examples LANGUAGES CXX)
 
 find_package(cmkit 1.0 REQUIRED)

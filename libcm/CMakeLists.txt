@@ -10,6 +10,12 @@ if(CMKIT_FUZZ)
   target_compile_options(cm_internal PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 endif()
 
-foreach(area core device node provider traffic inspect diagnosis run report mesh api)
+foreach(area core device node provider traffic inspect diagnosis run report mesh)
   add_subdirectory(${area})
 endforeach()
+
+configure_file("${PROJECT_SOURCE_DIR}/include/cm/version.hpp.in" "${PROJECT_BINARY_DIR}/include/cm/version.hpp")
+target_include_directories(cm_internal PRIVATE "${PROJECT_BINARY_DIR}/include")
+if(CMKIT_HAS_LIBRARY)
+  add_subdirectory(api)
+endif()

@@ -1,5 +1,4 @@
-# What `cmake --install` and `cpack -G DEB` give. See docs/install.md.
-include(GNUInstallDirs)
+# What `cmake --install` and `cpack` give. See docs/install.md.
 include(CMakePackageConfigHelpers)
 
 option(CMKIT_INSTALL_LIBRARY "Install libcm, its headers and its CMake and pkg-config files" ON)
@@ -33,7 +32,6 @@ function(cmkit_install_link link target)
   install(FILES "${staged}/${name}" DESTINATION "${directory}")
 endfunction()
 
-set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME tools)
 set(man1 ${CMAKE_INSTALL_MANDIR}/man1)
 install(TARGETS fabcheck rc_pingpong)
 install(PROGRAMS "${bringup}" TYPE BIN)
@@ -57,13 +55,21 @@ foreach(name bringup rc_pingpong mckey udaddy cmkit-mckey cmkit-udaddy)
 endforeach()
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs" TYPE DOC)
 
-set(debian_depends ibverbs-providers)
-if(CMKIT_INSTALL_LIBRARY)
+if(CMKIT_PORTABLE)
+  # This follows the rules that install the programs, since it edits the installed copies.
+  install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY
+    COMMAND \"${CMAKE_CURRENT_SOURCE_DIR}/carry-libraries\" \"${RDMA_libibverbs_PREFIX}\"
+      \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\" bin/fabcheck bin/rc_pingpong ${private}/bin/mckey ${private}/bin/udaddy)")
+endif()
+
+# A static library serves only programs that are built with the same Asio and libraries, so a portable build has none.
+if(CMKIT_INSTALL_LIBRARY AND CMKIT_HAS_LIBRARY AND NOT CMKIT_PORTABLE)
   set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME library)
   # libcm is static, so its users link these too.
   set(linked_modules "fmt librdmacm libibverbs libibumad libibmad libibnetdisc libnl-route-3.0 libnl-genl-3.0")
-  list(APPEND debian_depends
+  set(debian_development_packages
     libfmt-dev librdmacm-dev libibverbs-dev libibumad-dev libibmad-dev libibnetdisc-dev libnl-route-3-dev libnl-genl-3-dev libasio-dev pkg-config)
+  set(rpm_development_packages fmt-devel rdma-core-devel libnl3-devel asio-devel pkgconfig)
   get_target_property(public_definition cm_public INTERFACE_COMPILE_DEFINITIONS)
   file(RELATIVE_PATH libdir_to_includedir "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
   if(NOT ASIO_INCLUDE_DIR IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
@@ -85,15 +91,4 @@ if(CMKIT_INSTALL_LIBRARY)
   install(DIRECTORY "${PROJECT_SOURCE_DIR}/examples" TYPE DOC)
 endif()
 
-set(CPACK_GENERATOR DEB)
-set(CPACK_STRIP_FILES ON)
-set(CPACK_PACKAGE_CONTACT "The cmkit project <cmkit@example.invalid>")
-set(CPACK_PACKAGE_DESCRIPTION "Finds out whether multicast, UD and RC traffic gets through InfiniBand, RoCE
-or iWARP, and if not, where and why. It has fabcheck, bringup, rc_pingpong,
-and an mckey and a udaddy that install beside those of rdmacm-utils.")
-set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SECTION net)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-list(JOIN debian_depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, clustershell | slurm-client | openmpi-bin")
-include(CPack)
+include(Packages.cmake)

@@ -3,7 +3,7 @@
 
 project_files() {
   find . -path './build' -prune -o -path './build-*' -prune -o -path './.git' -prune -o -path './.cache' -prune \
-    -o -type f "$@" -printf '%P\n' | sort
+    -o -path './dist' -prune -o -type f "$@" -printf '%P\n' | sort
 }
 
 cpp_files() { project_files \( -name '*.cpp' -o -name '*.hpp' \); }

@@ -73,9 +73,25 @@ start_server() {
   await server 'listening on port'
 }
 
+# use_stock_tools_from DIRECTORY: in place of Debian's, until the scenario ends.
+# Scripts stand in for them, since the programs find their own libraries by their own path.
+use_stock_tools_from() {
+  local guest tools='mckey udaddy ibv_rc_pingpong'
+  for guest in 1 2 3; do
+    at_exit on $guest "cd /usr/bin && umount --lazy $tools"
+    on $guest "set -e; for tool in $tools; do
+      test -x ${1@Q}/\$tool
+      printf '#!/bin/sh\nexec \"%s\" \"\$@\"\n' ${1@Q}/\$tool >/run/\$tool
+      chmod 755 /run/\$tool
+      mount --bind /run/\$tool /usr/bin/\$tool
+    done"
+  done
+}
+
 before_scenario() {
   # Fails if the lab is down, and repairs what a scenario that was killed has left behind.
   [[ $(cat "/run/cmkit/${LAB_NAME:-cmkit-lab}/fabric") == "$FABRIC" ]] && lab heal all ||
     fail "the lab is not ready; start it with: scripts/lab up 3 --fabric $FABRIC"
   at_exit lab heal all
+  [[ -z ${CMKIT_STOCK_BIN:-} ]] || use_stock_tools_from "$CMKIT_STOCK_BIN"
 }

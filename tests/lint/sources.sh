@@ -111,6 +111,21 @@ test_only_the_table_of_providers_compares_their_names() {
   expect_caught provider_names_compared tools/mckey/planted.cpp 'return provider != "scm";'
 }
 
+# From fmt 12.2 on, core.h lacks fmt::format, and from 11 on, format.h lacks fmt::join. Debian's fmt has both.
+fmt_headers_that_lack_something() {
+  local sources=(libcm include tools tests examples)
+  lines_with "${includes}fmt/(core|base)\.h" "${sources[@]}"
+  lines_with 'fmt::join\b' "${sources[@]}" | cut -d: -f1 | xargs -r grep -LP "${includes}fmt/ranges\.h" || true
+}
+
+test_fmt_is_included_as_its_newest_release_needs() {
+  cp -r "$checkout"/{tests,examples} .
+  expect_kept fmt_headers_that_lack_something
+  expect_caught fmt_headers_that_lack_something libcm/core/planted.cpp '#include <fmt/core.h>'
+  expect_caught fmt_headers_that_lack_something tests/unit/planted.hpp '#include <fmt/base.h>'
+  expect_caught fmt_headers_that_lack_something tools/mckey/planted.cpp 'fmt::join(names, ", ")'
+}
+
 # clang-tidy cannot check this, since the build itself includes sources.
 sources_included() { lines_with "${includes}[^\">]*\.c(pp|c|xx)?[\">]" libcm include tools; }
 

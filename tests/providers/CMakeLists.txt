@@ -11,5 +11,4 @@ gtest_discover_tests(provider_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST TES
 add_test(NAME Threads COMMAND provider_tests --gtest_filter=Threads.*)
 set_tests_properties(Threads PROPERTIES LABELS threads TIMEOUT 120)
 
-cmkit_add_scenarios(FILES tools.sh LABEL providers
-  PROPERTIES ENVIRONMENT_MODIFICATION "CMKIT_DOUBLE=set:$<TARGET_FILE:verbs_double>")
+cmkit_add_scenarios(FILES tools.sh LABEL providers ENVIRONMENT "CMKIT_DOUBLE=$<TARGET_FILE:verbs_double>")

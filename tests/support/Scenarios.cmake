@@ -1,14 +1,15 @@
 include_guard(GLOBAL)
 
-# cmkit_add_scenarios(FILES file... LABEL label [RUNNER program] [PROPERTIES name value...])
+# cmkit_add_scenarios(FILES file... LABEL label [RUNNER program] [ENVIRONMENT name=value...] [PROPERTIES name value...])
 #
 # Registers each bash function test_NAME of each file as the test LABEL.STEM.NAME with the label LABEL,
 # and each long_NAME likewise with LABEL-long. The default runner is for scenarios that need no guests.
 function(cmkit_add_scenarios)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "" "LABEL;RUNNER" "FILES;PROPERTIES")
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "LABEL;RUNNER" "FILES;ENVIRONMENT;PROPERTIES")
   if(NOT arg_RUNNER)
     set(arg_RUNNER "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/run")
   endif()
+  list(PREPEND arg_ENVIRONMENT "CMKIT_BIN=${CMAKE_BINARY_DIR}/bin")
   set(definition "^((test|long)_([A-Za-z0-9_]+)) *\\(\\)")
   foreach(file IN LISTS arg_FILES)
     cmake_path(ABSOLUTE_PATH file)
@@ -31,7 +32,7 @@ function(cmkit_add_scenarios)
       set_tests_properties("${name}" PROPERTIES
         LABELS "${label}"
         TIMEOUT ${timeout}
-        ENVIRONMENT "CMKIT_BIN=${CMAKE_BINARY_DIR}/bin"
+        ENVIRONMENT "${arg_ENVIRONMENT}"
         ${arg_PROPERTIES})
     endforeach()
   endforeach()
