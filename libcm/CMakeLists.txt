@@ -10,7 +10,7 @@ if(CMKIT_FUZZ)
   target_compile_options(cm_internal PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 endif()
 
-foreach(area core device node provider traffic inspect diagnosis run report mesh)
+foreach(area core device node provider traffic inspect diagnosis run report mesh watch)
   add_subdirectory(${area})
 endforeach()
 

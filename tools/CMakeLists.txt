@@ -20,8 +20,10 @@ add_executable(fabcheck
   fabcheck/partitions_command.cpp
   fabcheck/subnet_command.cpp
   fabcheck/report_command.cpp
+  fabcheck/probe_options.cpp
+  fabcheck/watch_command.cpp
 )
-target_link_libraries(fabcheck PRIVATE tools_common)
+target_link_libraries(fabcheck PRIVATE cm_watch tools_common)
 
 foreach(tool mckey udaddy rc_pingpong)
   add_executable(${tool} ${tool}/main.cpp)

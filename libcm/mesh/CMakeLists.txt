@@ -3,6 +3,7 @@ target_sources(cm_internal PRIVATE
   control/directory.cpp
   control/meeting.cpp
   control/messages.cpp
+  control/terms.cpp
   leader.cpp
   member/beacon_socket.cpp
   member/beacons.cpp
@@ -31,6 +32,8 @@ target_sources(cm_internal PRIVATE
   member/route_reader.cpp
   member/sizes.cpp
   member/tracer.cpp
+  member/watch/beat_port.cpp
+  member/watch/watch_member.cpp
   mesh.cpp
   options.cpp
   plan/answers.cpp
@@ -58,6 +61,13 @@ target_sources(cm_internal PRIVATE
   plan/schedule.cpp
   plan/slow_link_search.cpp
   plan/trace_rounds.cpp
+  plan/watch/beat_ledger.cpp
+  plan/watch/beat_schedule.cpp
+  plan/watch/beat_survey.cpp
+  plan/watch/event_book.cpp
+  plan/watch/outages.cpp
+  plan/watch/watch_diagnosis.cpp
+  plan/watch/watch_plan.cpp
   plan/wave.cpp
   plan/wire_search.cpp
 )

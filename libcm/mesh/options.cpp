@@ -54,6 +54,7 @@ bool receives_multicast(const Host& host) {
 
 bool MeshOptions::wants(Check check) const {
   if (check == Check::Mtu && expected_mtu) return true;
+  if (check == Check::Rc && watch) return false;
   if (!only.empty()) return only.contains(check);
   const ProviderAbilities abilities = abilities_of(provider);
   return (check != Check::Rc || abilities.connections) && (check != Check::Multicast || abilities.multicast);

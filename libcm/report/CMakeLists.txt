@@ -3,6 +3,7 @@ target_sources(cm_internal PRIVATE
   changes.cpp
   checklist.cpp
   doctor.cpp
+  event_log.cpp
   fabric_picture.cpp
   heat_maps.cpp
   html.cpp
@@ -19,5 +20,6 @@ target_sources(cm_internal PRIVATE
   saved_run.cpp
   subnet.cpp
   text.cpp
+  timeline.cpp
   unrouted.cpp
 )

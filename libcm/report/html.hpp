@@ -7,6 +7,8 @@
 
 namespace cm {
 
+/// A page that loads nothing and runs no script, up to where its body starts.
+std::string html_head(std::string_view title);
 std::string element(std::string_view tag, std::string_view text);
 std::string bullets(const std::vector<std::string>& lines);
 std::string table_row(std::string_view tag, const std::vector<std::string>& cells);

@@ -8,6 +8,7 @@
 #include "core/quantile.hpp"
 #include "core/text.hpp"
 #include "report/matrix.hpp"
+#include "report/prometheus_labels.hpp"
 #include "report/run_report.hpp"
 #include "report/text.hpp"
 #include "report/unrouted.hpp"
@@ -18,22 +19,7 @@ namespace {
 // A collector pays for every series, and pairs grow as the square of the hosts.
 constexpr std::size_t most_series = 2000;
 
-using Labels = std::initializer_list<std::pair<std::string_view, std::string_view>>;
-
-// To Prometheus an empty label is no label.
-std::string label_text(const auto& labels) {
-  std::string text;
-  for (const auto& [name, value] : labels) {
-    if (value.empty()) continue;
-    text.append(text.empty() ? "" : ",").append(name).append("=\"");
-    for (const char letter : printable(value)) {
-      if (letter == '\\' || letter == '"') text += '\\';
-      text += letter;
-    }
-    text += '"';
-  }
-  return text;
-}
+using Labels = PrometheusLabels;
 
 // How two values for one series become one, and which series stay when there are too many.
 enum class Keep { Sum, Largest, Smallest };

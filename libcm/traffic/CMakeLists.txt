@@ -1,4 +1,5 @@
 target_sources(cm_internal PRIVATE
+  beat_counter.cpp
   exchange.cpp
   flood_counter.cpp
   flood_sender.cpp

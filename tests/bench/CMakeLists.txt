@@ -13,5 +13,8 @@ target_include_directories(bench_partitions PRIVATE ..)
 target_link_libraries(bench_partitions PRIVATE cm_internal)
 add_executable(bench_ports ports.cpp)
 target_link_libraries(bench_ports PRIVATE verbs_double cm_internal)
-set_target_properties(bench_datapath bench_diagnosis bench_flood bench_links bench_partitions bench_ports
+add_executable(bench_watch watch.cpp ../support/fabric/topology.cpp ../support/fabric/watch_simulation.cpp)
+target_include_directories(bench_watch PRIVATE ..)
+target_link_libraries(bench_watch PRIVATE cm_internal)
+set_target_properties(bench_watch bench_datapath bench_diagnosis bench_flood bench_links bench_partitions bench_ports
                       PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -3,12 +3,14 @@ add_executable(fabric_tests
   ../support/fabric/simulated_links.cpp
   ../support/fabric/simulation.cpp
   ../support/fabric/topology.cpp
+  ../support/fabric/watch_simulation.cpp
   large_test.cpp
   links_test.cpp
   load_test.cpp
   partitions_test.cpp
   property_test.cpp
   verdict_test.cpp
+  watch_test.cpp
 )
 target_include_directories(fabric_tests PRIVATE ..)
 target_link_libraries(fabric_tests PRIVATE tools_common GTest::gtest_main)

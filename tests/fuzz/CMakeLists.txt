@@ -17,6 +17,7 @@ add_library(fuzz_entry STATIC fuzz.cpp)
 target_link_libraries(fuzz_entry PUBLIC cm_internal)
 
 cmkit_add_fuzzer(control)
+cmkit_add_fuzzer(event_log)
 cmkit_add_fuzzer(hello)
 cmkit_add_fuzzer(host_file)
 cmkit_add_fuzzer(host_list)

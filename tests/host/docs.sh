@@ -15,7 +15,7 @@ each_help() {
 # The pages that may explain a command's flags. A letter means different things in different tools.
 pages_of() {
   case $1 in
-    fabcheck* | bringup) echo bring-up partitions reports subnet ;;
+    fabcheck* | bringup) echo bring-up multicast partitions reports subnet watch ;;
     *) echo tools stock-tools ;;
   esac
 }

@@ -13,6 +13,7 @@ add_executable(unit_tests
   json_test.cpp
   machine_recovery_test.cpp
   machine_test.cpp
+  membership_query_test.cpp
   pair_record_test.cpp
   partition_plan_test.cpp
   partitions_conf_test.cpp

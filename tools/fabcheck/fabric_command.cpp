@@ -78,22 +78,23 @@ Command FabricCommand::with_fabric_options(Command command) {
   return command;
 }
 
-void FabricCommand::read_hosts() {
+std::vector<cm::Host> FabricCommand::read_hosts() {
   if (!hosts_.empty() && !hosts_text_.empty()) throw UsageError("Give one of --hosts and --hosts-text.");
   if (hosts_.empty()) hosts_ = environment("SLURM_STEP_NODELIST");
   if (hosts_.empty()) hosts_ = environment("SLURM_JOB_NODELIST");
   if (hosts_.empty() && hosts_text_.empty()) throw UsageError("--hosts is required outside a Slurm job.");
-  options_.hosts =
+  std::vector<cm::Host> hosts =
       hosts_text_.empty() ? cm::read_hosts(hosts_) : cm::parse_host_file(hosts_text_, "--hosts-text");
   if (rails_.empty() && options_.expected_rails) rails_ = "all";
   const std::vector<cm::Rail> rails = rails_.empty() ? std::vector<cm::Rail>() : cm::parse_rails(rails_);
-  for (cm::Host& host : options_.hosts) {
+  for (cm::Host& host : hosts) {
     if (host.rails.empty()) host.rails = rails;
   }
+  return hosts;
 }
 
 int FabricCommand::run(Console& console) {
-  read_hosts();
+  options_.hosts = read_hosts();
   finish_options();
   cm::check_mesh_options(options_);
   if (lists_hosts_) {
@@ -106,9 +107,14 @@ int FabricCommand::run(Console& console) {
   cm::allow_many_descriptors();
   cm::EventLoop loop;
   loop.catch_signals();
+  const int status = conduct(loop, console);
+  signal_ = loop.caught_signal();
+  return status;
+}
+
+int FabricCommand::conduct(cm::EventLoop& loop, Console& console) {
   const cm::MeshOutcome outcome =
       cm::run_mesh(loop, options_, [&](const std::string& line) { console.progress(line); });
-  signal_ = loop.caught_signal();
   const cm::RunResult& result = outcome.run;
   using Part = cm::MeshOutcome::Part;
   if (outcome.part == Part::Member) {

@@ -3,6 +3,7 @@
 
 #include "fabcheck/subcommand.hpp"
 #include "mesh/options.hpp"
+#include "node/event_loop.hpp"
 
 namespace tools {
 
@@ -16,11 +17,15 @@ class FabricCommand : public Subcommand {
   Command with_fabric_options(Command command);
   cm::MeshOptions& options() { return options_; }
   bool only_checks_options() const { return lists_hosts_; }
+  /// From the options, and so from the file again if they name one.
+  std::vector<cm::Host> read_hosts();
+  bool has_host_file() const { return hosts_.starts_with('@'); }
 
  private:
   /// Settles the command's own options, once the hosts are known.
   virtual void finish_options() = 0;
-  void read_hosts();
+  /// Runs the check and reports it. Returns the exit status.
+  virtual int conduct(cm::EventLoop& loop, Console& console);
 
   cm::MeshOptions options_;
   std::string hosts_;

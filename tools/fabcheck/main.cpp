@@ -9,6 +9,7 @@
 #include "fabcheck/partitions_command.hpp"
 #include "fabcheck/report_command.hpp"
 #include "fabcheck/subnet_command.hpp"
+#include "fabcheck/watch_command.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
 
@@ -41,8 +42,8 @@ int run(Subcommand& subcommand, const std::string& name, Console& console) {
 int main(int argc, char** argv) {
   using namespace tools;
   const std::unique_ptr<Subcommand> subcommands[] = {
-      info_command(),      doctor_command(), mesh_command(),  partitions_command(),
-      multicast_command(), subnet_command(), report_command()};
+      info_command(),      doctor_command(), mesh_command(),   partitions_command(),
+      multicast_command(), watch_command(),  subnet_command(), report_command()};
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   bool json = mentions_json(arguments);
   Command fabcheck{"fabcheck", "Checks an RDMA fabric and names what is wrong.",

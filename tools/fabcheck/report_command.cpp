@@ -8,6 +8,7 @@
 #include "report/run_report.hpp"
 #include "report/saved_run.hpp"
 #include "report/text.hpp"
+#include "report/timeline.hpp"
 #include "run/whole_file.hpp"
 
 namespace tools {
@@ -19,6 +20,7 @@ struct Format {
   std::string_view name;
   std::string_view extension;
   std::string (*render)(const cm::SavedRun&, const cm::Changes*, const cm::RunLabels&);
+  std::string (cm::Timeline::*render_events)() const = nullptr;
 };
 
 template <auto Render>
@@ -27,14 +29,15 @@ std::string render_run(const cm::SavedRun& saved, const cm::Changes* changes,
   return Render(saved.run, changes);
 }
 
-constexpr Format text_format{"text", ".txt", render_run<cm::run_text>};
+constexpr Format text_format{"text", ".txt", render_run<cm::run_text>, &cm::Timeline::text};
 constexpr Format json_format{
-    "json", "", [](auto& saved, auto* changes, auto&) { return cm::to_json_text(saved, changes); }};
+    "json", "", [](auto& saved, auto* changes, auto&) { return cm::to_json_text(saved, changes); },
+    &cm::Timeline::json};
 constexpr Format prometheus_format{"prometheus", ".prom", [](auto& saved, auto* changes, auto& labels) {
                                      return cm::run_prometheus(saved.run, changes, labels);
                                    }};
 constexpr Format formats[] = {text_format,
-                              {"html", ".html", render_run<cm::run_html>},
+                              {"html", ".html", render_run<cm::run_html>, &cm::Timeline::html},
                               {"junit", ".xml", render_run<cm::run_junit>},
                               prometheus_format,
                               json_format};
@@ -43,9 +46,11 @@ constexpr Format formats[] = {text_format,
   cm::fail(cm::error(cm::cause::bad_argument, std::move(message), std::move(fix)));
 }
 
-cm::SavedRun load(const std::string& path, bool keeps_original, cm::Findings& left_out) {
-  std::string text =
-      path == "-" ? cm::read_standard_input(most_mebibytes) : cm::read_whole_file(path, most_mebibytes);
+std::string read_input(const std::string& path) {
+  return path == "-" ? cm::read_standard_input(most_mebibytes) : cm::read_whole_file(path, most_mebibytes);
+}
+
+cm::SavedRun load(const std::string& path, std::string text, bool keeps_original, cm::Findings& left_out) {
   try {
     return cm::sole_run(cm::read_saved_runs(std::move(text), keeps_original), left_out);
   } catch (const cm::Failure& failure) {
@@ -61,11 +66,12 @@ class ReportCommand final : public Subcommand {
   Command describe() override {
     return {
         "report",
-        "Shows a run that was saved with --json.",
+        "Shows a run that was saved with --json, or the events of a watch as a timeline.",
         "  fabcheck report run.json\n"
         "  fabcheck report run.json --baseline last-week.json -o run.html\n"
-        "  fabcheck report run.json --format junit > junit.xml\n",
-        {{"RUN", "FILE", "The saved run; - is standard input", text(path_), true},
+        "  fabcheck report run.json --format junit > junit.xml\n"
+        "  fabcheck report events.jsonl -o night.html\n",
+        {{"RUN", "FILE", "The saved run or event log; - is standard input", text(path_), true},
          {"--format", "NAME",
           "text, html, junit, prometheus or json (default: by the output's extension, or text)",
           [this](const std::string& name) { choose_format(name); }, /*required=*/false,
@@ -87,11 +93,16 @@ class ReportCommand final : public Subcommand {
     check_output(format, console.wants_json());
     std::signal(SIGXFSZ, SIG_IGN);  // Then a write past `ulimit -f` fails, and is reported.
 
+    std::string input = read_input(path_);
+    if (cm::is_event_log(input))
+      return report_events(cm::Timeline(cm::read_event_log(input)), format, console);
     cm::Findings left_out;
-    cm::SavedRun saved = load(path_, console.wants_json() || format.name == json_format.name, left_out);
+    cm::SavedRun saved =
+        load(path_, std::move(input), console.wants_json() || format.name == json_format.name, left_out);
     std::optional<cm::Changes> changes;
     if (cm::Findings unused; baseline_path_)
-      changes = cm::changes_between(load(*baseline_path_, false, unused).run, saved.run);
+      changes = cm::changes_between(load(*baseline_path_, read_input(*baseline_path_), false, unused).run,
+                                    saved.run);
     if (is_dry_run_) return exit_status::pass;
     if (changes && fails_on_change_) cm::fail_if_worse(saved, *changes);
     console.error_lines(cm::findings_text(left_out, "fabcheck: not in the leader's report: "));
@@ -99,16 +110,26 @@ class ReportCommand final : public Subcommand {
     const auto render = [&](const Format& as) {
       return as.render(saved, changes ? &*changes : nullptr, labels_);
     };
-    if (output_path_) {
-      cm::write_whole_file(*output_path_, render(format));
-    } else {
-      console.lines(render(format));
-    }
+    write(render(format), console);
     if (console.wants_json()) console.document(render(json_format));
     return exit_status::of(saved.run.verdict);
   }
 
  private:
+  void write(const std::string& report, Console& console) const {
+    output_path_ ? cm::write_whole_file(*output_path_, report) : console.lines(report);
+  }
+
+  int report_events(const cm::Timeline& timeline, const Format& format, Console& console) const {
+    if (baseline_path_ || format.render_events == nullptr)
+      refuse("The event log of a watch has no baseline, and only the formats text, html and json.",
+             "Choose one of those.");
+    if (is_dry_run_) return exit_status::pass;
+    write((timeline.*format.render_events)(), console);
+    if (console.wants_json()) console.document(timeline.json());
+    return exit_status::of(timeline.verdict());
+  }
+
   void check_output(const Format& format, bool wants_json) const {
     if (fails_on_change_ && !baseline_path_)
       refuse("--fail-on-change has nothing to compare with.", "Add --baseline FILE.");

@@ -41,7 +41,15 @@ void Connection::admit(Duration patience) {
 }
 
 void Connection::send(Frame frame) {
-  if (stream_) stream_->write(std::move(frame));
+  if (!stream_) return;
+  if (!seal_) return stream_->write(std::move(frame));
+  std::string sealed = *frame + seal_->tag_to_send(std::string_view(*frame).substr(length_size));
+  store(sealed.data(), static_cast<std::uint32_t>(sealed.size() - length_size));
+  stream_->write(std::move(sealed));
+}
+
+Duration Connection::silence() const {
+  return silent_ticks_ * tick_time;
 }
 
 std::optional<control::Message> Connection::take() {
@@ -63,7 +71,12 @@ void Connection::read_frame() {
   });
 }
 
-void Connection::on_frame(const std::string& text) {
+void Connection::on_frame(std::string_view text) {
+  if (seal_) {
+    const std::string_view tag = text.substr(text.size() - std::min(text.size(), FrameSeal::tag_size));
+    text.remove_suffix(tag.size());
+    if (!seal_->accepts(text, tag)) return break_off("does not have this host's secret");
+  }
   std::optional<control::Message> message = control::decode(text);
   if (!message || arrived_.size() == most_unread) return break_off("sent garbage");
   read_frame();

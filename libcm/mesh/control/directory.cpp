@@ -156,6 +156,12 @@ bool Directory::allows(std::uint32_t host, const Address& address) {
          (std::ranges::any_of(interfaces_, is_in_subnet) || is_routed_by_a_rail(address));
 }
 
+void Directory::add_own_rail(const std::string& netdev, const Address& address) {
+  if (std::ranges::count(own_rails_, std::pair(netdev, address)) > 0) return;
+  own_rails_.emplace_back(netdev, address);
+  interfaces_ = list_interface_addresses();  // In a watch, the rail may be new.
+}
+
 // The host's own default route leads everywhere, and so vouches for nothing. One that only a rail has stays
 // in the fabric.
 bool Directory::is_routed_by_a_rail(const Address& address) const {

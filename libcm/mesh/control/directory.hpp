@@ -37,9 +37,7 @@ class Directory {
   /// Where the list names ports rather than addresses, also true within this host's own subnets, and where a
   /// route of one of its own rails leads.
   bool allows(std::uint32_t host, const Address& address);
-  void add_own_rail(const std::string& netdev, const Address& address) {
-    own_rails_.emplace_back(netdev, address);
-  }
+  void add_own_rail(const std::string& netdev, const Address& address);
 
  private:
   bool is_routed_by_a_rail(const Address& address) const;
@@ -48,7 +46,7 @@ class Directory {
 
   const MeshOptions& options_;
   const std::vector<Host>& hosts_;
-  const std::vector<InterfaceAddress> interfaces_ = list_interface_addresses();
+  std::vector<InterfaceAddress> interfaces_ = list_interface_addresses();
   std::map<std::string, std::uint32_t> positions_;
   std::vector<std::pair<std::string, Address>> own_rails_;
   NameLookups lookups_;

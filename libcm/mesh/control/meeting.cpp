@@ -8,6 +8,7 @@
 #include "core/exhaustion.hpp"
 #include "core/random.hpp"
 #include "core/text.hpp"
+#include "mesh/control/terms.hpp"
 
 namespace cm {
 namespace {
@@ -16,62 +17,6 @@ constexpr Duration first_wait = 60s;
 constexpr Duration straggler_wait = 15s;
 constexpr Duration pause_between_calls = 100ms;
 constexpr std::size_t most_strangers = 256;
-
-// FNV-1a, since it must come out the same on every host and in every release.
-std::uint64_t digest_of(const std::string& text) {
-  std::uint64_t digest = 0xcbf29ce484222325;
-  for (const char letter : text) digest = (digest ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
-  return digest;
-}
-
-std::uint64_t digest_of(const MeshOptions& options) {
-  std::string text = options.provider + '\n' + (options.group ? options.group->text() : "");
-  for (const std::uint8_t tos : options.classes) text += tos != 0 ? fmt::format(" {}", tos) : "";
-  for (const Check check : options.only) text += fmt::format(" c{}", static_cast<int>(check));
-  text +=
-      fmt::format("\n{} {} {} {} {}", options.expected_mtu.value_or(0), options.duration.value_or(0s) / 1ms,
-                  static_cast<int>(options.pairing.mode), options.pairing.sample, options.max_loss);
-  if (options.partitions) text += " partitions";
-  if (options.multicast) text += " multicast";
-  for (const Host& host : options.hosts) text += '\n' + lower_case(host.name);
-  return digest_of(text);
-}
-
-// The digest cannot grow without shutting out the first release, so a new option that changes the plan goes
-// here. Hosts may name one port differently, or find one partition at different indexes.
-std::vector<control::Term> terms_of(const MeshOptions& options) {
-  std::string rails;
-  for (const Host& host : options.hosts) {
-    const bool all = std::ranges::any_of(host.rails, &Rail::is_all);
-    rails += all ? "all " : fmt::format("{} ", std::max<std::size_t>(host.rails.size(), 1));
-  }
-  const MulticastOptions multicast = options.multicast.value_or(MulticastOptions());
-  std::string groups;
-  for (const ListedGroup& group : multicast.groups) groups += group.text() + '\n';
-  std::string roles;
-  for (const Host& host : options.multicast ? options.hosts : std::span<const Host>())
-    roles += fmt::format("{:d}{:d}", sends_multicast(host), receives_multicast(host));
-  const PkeyChoice& pkey = options.pkey;
-  return {
-      {"list of groups", std::to_string(digest_of(groups))},
-      {"multicast= in the host file", std::to_string(digest_of(roles))},
-      {"--rate", fmt::format("{:g} {}", multicast.rate.per_second, static_cast<int>(multicast.rate.unit))},
-      {"--size", std::to_string(multicast.size.value_or(0))},
-      {"--expect-join", std::to_string(multicast.expected_join.value_or(0s) / 1us)},
-      {"--flows", std::to_string(options.flows)},
-      {"--rails, or rails= in the host file,", std::to_string(digest_of(rails))},
-      {"--expect-speed", fmt::format("{:g}", options.expected_gbps.value_or(0))},
-      {"--expect-rails", std::to_string(options.expected_rails.value_or(0))},
-      {"--expect-rtt", fmt::format("{:g}", options.expected_rtt_us.value_or(0))},
-      {"--load", options.load ? "yes" : ""},
-      {"--expect-rate", fmt::format("{:g}", options.expected_rate_gbps.value_or(0))},
-      {"--lossless", options.lossless ? "yes" : ""},
-      {"--no-trace", options.skips_traces ? "yes" : ""},
-      {"--strict", options.strict ? "yes" : ""},
-      {"--isolate", options.partitions ? options.partitions->isolated_label : ""},
-      {"--peers", options.partitions ? std::to_string(options.partitions->peers) : ""},
-      {"--partition", pkey.partition ? std::to_string(pkey.partition->partition()) : ""}};
-}
 
 const char* fix_for_refusal(const std::string& refusal) {
   return refusal.starts_with("it calls from")
@@ -85,7 +30,6 @@ class Reception {
       : loop_(loop),
         options_(options),
         directory_(directory),
-        digest_(digest_of(options)),
         acceptor_(loop, std::nullopt, options.port,
                   [this](std::unique_ptr<Stream> stream) { on_call(std::move(stream)); }) {
     attendance_.token = random_word();
@@ -140,20 +84,7 @@ class Reception {
   }
 
   control::Welcome judge(const control::Join& join, std::optional<std::uint32_t> host, const Address& from) {
-    if (join.run_id != options_.run_id) return {"the leader is in another run (--run-id)", true};
-    if (join.protocol != control::version) return {"it speaks another version of the control protocol"};
-    if (!host || join.digest != digest_)
-      return {"its host list, or an option that says what to test, is not the leader's"};
-    for (const control::Term& term : join.terms) {
-      const auto own = std::ranges::find(terms_, term.name, &control::Term::name);
-      if (own != terms_.end() && own->value != term.value)
-        return {fmt::format("its {} is not the leader's", own->name)};
-    }
-    directory_.look_up(*host, from);
-    if (!directory_.lists(*host, from)) {
-      if (directory_.is_looking_up(*host)) return {"the leader's name server has not answered for it", true};
-      return {fmt::format("it calls from {}, which is not its address on the leader's list", from.text())};
-    }
+    if (control::Welcome refusal = terms_.judge(join, host, from); !refusal.refusal.empty()) return refusal;
     const auto& known = attendance_.members[*host];
     if (*host == directory_.self() || (known && !known->is_broken()))
       return {"another process is that host already", true};
@@ -189,8 +120,7 @@ class Reception {
   EventLoop& loop_;
   const MeshOptions& options_;
   Directory& directory_;
-  const std::uint64_t digest_;
-  const std::vector<control::Term> terms_ = terms_of(options_);
+  MeetingTerms terms_{options_, directory_};
   Attendance attendance_;
   std::uint32_t present_ = 1;
   std::map<std::uint32_t, std::string> refusals_;
@@ -225,10 +155,7 @@ Admission call_leader(EventLoop& loop, const MeshOptions& options, Directory& di
   if (addresses.empty()) addresses = resolve_name(leader.control.empty() ? leader.name : leader.control);
   const Duration wait = options.wait.value_or(first_wait);
   const TimePoint deadline = deadline_after(Clock::now(), wait);
-  const Connection::Frame join = Connection::frame_of(control::Join{.run_id = options.run_id,
-                                                                    .host = directory[directory.self()].name,
-                                                                    .digest = digest_of(options),
-                                                                    .terms = terms_of(options)});
+  const Connection::Frame join = Connection::frame_of(MeetingTerms(options, directory).own_join());
   std::string problem;
   for (std::size_t attempt = 0; Clock::now() < deadline && !loop.interrupted(); ++attempt) {
     if (attempt > 0) loop.run_for(pause_between_calls * std::min<std::size_t>(attempt, 5));

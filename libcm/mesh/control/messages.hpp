@@ -14,6 +14,7 @@
 #include "mesh/control/load_messages.hpp"
 #include "mesh/control/partition_messages.hpp"
 #include "mesh/control/trace_messages.hpp"
+#include "mesh/control/watch_messages.hpp"
 
 namespace cm::control {
 
@@ -89,10 +90,11 @@ struct Contact {
   std::uint32_t rate_mbps = 0;      ///< Of its link; 0 if that is not known.
   bool waits_to_join = false;       ///< For a `JoinGroup`.
   std::uint32_t place = 0;  ///< In its own host's `Opened`. The roster may have them in another order.
+  std::uint64_t id = 0;     ///< Only in a watch.
   auto fields() {
     return std::tie(host, carriers, address, gid, lid, qpn, udp_port, rc_port, mtu, udp_mtu, flows,
                     multicast_flows, level, prefix_length, multicast_mtu, needs_no_ipoib, rate_mbps,
-                    waits_to_join, place);
+                    waits_to_join, place, id);
   }
 };
 
@@ -133,6 +135,20 @@ struct JoinGroup {
 struct Roster {
   std::vector<Contact> contacts;
   auto fields() { return std::tie(contacts); }
+};
+
+struct Described {
+  Opened opened;
+  std::vector<std::uint64_t> opened_ms_ago;  ///< For each port.
+  std::vector<SharedEvent> events;           ///< That the host knows of, from an earlier leader.
+  auto fields() { return std::tie(opened, opened_ms_ago, events); }
+};
+
+/// The hosts of a watch read their lists again at different times, so it says whom its positions stand for.
+struct WatchRoster {
+  std::vector<std::string> hosts;
+  Roster roster;
+  auto fields() { return std::tie(hosts, roster); }
 };
 
 /// Between an endpoint and these peers, only the first `sent` probes of the pass left the sender.
@@ -249,7 +265,8 @@ using Message =
                  CollectBeacons, Beacons, OpenLoad, LoadOpened, SendLoad, LoadSent, CountLoad, LoadCounted,
                  TraceFlows, FlowsTraced, HopNames, ReadRoutes, RoutesRead, StreamGroups, TimeJoins,
                  JoinsTimed, OpenGroups, GroupsOpened, SendGroups, GroupsSent, CountGroups, GroupsCounted,
-                 SilentSenders>;
+                 SilentSenders, Challenge, Describe, Described, WatchRoster, Mark, Marked, CountBeats,
+                 BeatsCounted, Events>;
 
 std::string encode(Message message);
 /// Nothing for text that is not a message. Its numbers fit their types, and mean nothing yet.

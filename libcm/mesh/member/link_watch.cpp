@@ -60,4 +60,15 @@ std::optional<Finding> LinkWatch::errors() const {
   return judge_link_counters(port_, at_start_, read_counters());
 }
 
+LinkWatch::Stretch LinkWatch::end_stretch() {
+  const LinkCounters before = std::exchange(at_start_, read_counters());
+  Stretch stretch{judge_link_counters(port_, before, at_start_)};
+  for (const LinkCounter& counter : at_start_) {
+    const auto earlier = std::ranges::find(before, counter.name, &LinkCounter::name);
+    if (earlier != before.end() && (counter.name == "carrier_changes" || counter.name == "link_downed"))
+      stretch.link_downs += counter.rise_since(*earlier);
+  }
+  return stretch;
+}
+
 }  // namespace cm

@@ -18,6 +18,13 @@ class LinkWatch {
   Counters rises() const;
   std::optional<Finding> errors() const;
 
+  struct Stretch {
+    std::optional<Finding> errors;
+    std::uint64_t link_downs = 0;
+  };
+  /// What has happened since the start, which is then moved to now.
+  Stretch end_stretch();
+
  private:
   LinkCounters read_counters() const;
 

@@ -131,6 +131,7 @@ void LocalPort::open_nodes() {
 void LocalPort::join_group() {
   if (!std::exchange(waits_to_join_, false)) return;
   has_joined_ = true;
+  before_join_ = {nodes_.size(), findings_.size()};
   auto [inbox, outlet, flows] = blueprint();
   inbox.role = Role::MulticastReceiver;
   outlet.role = Role::MulticastSender;
@@ -177,17 +178,41 @@ void LocalPort::take_stock() {
   if (has_joined_) {
     take_stock_of(Carrier::Multicast);
     if (const Node* member = inbox(Carrier::Multicast)) multicast_mtu_ = multicast_mtu_of(*member);
+    lasting_findings_ = findings_.size();
     return;
   }
   if (const Node* port = inbox(Carrier::Datagram)) facts_ = port->facts();
   take_stock_of(Carrier::Datagram);
   take_stock_of(Carrier::Udp);
   waits_to_join_ = !broken_ && options_.wants(Check::Multicast);
-  if (!facts_.port) return;
-  link_.emplace(*facts_.port, site_.netdev, host_);
-  if (!abilities_.rdma) return;
-  if (!quirks_of(*facts_.port).overruns.empty()) drops_.emplace(*facts_.port);
-  if (!broken_ && facts_.port->transport == Transport::Roce && site_.address) find_priorities();
+  if (facts_.port) link_.emplace(*facts_.port, site_.netdev, host_);
+  if (facts_.port && abilities_.rdma) {
+    if (!quirks_of(*facts_.port).overruns.empty() && !options_.watch) drops_.emplace(*facts_.port);
+    if (!broken_ && facts_.port->transport == Transport::Roce && site_.address) find_priorities();
+  }
+  lasting_findings_ = findings_.size();
+}
+
+bool LocalPort::has_lost(Carrier carrier) const {
+  if (inbox(carrier) == nullptr)
+    return carrier == Carrier::Multicast ? first_error(findings_) != nullptr : broken_;
+  return broken_ || inbox(carrier)->has_ended() || std::ranges::any_of(outlets(carrier), &Node::has_ended);
+}
+
+void LocalPort::leave_group() {
+  if (!std::exchange(has_joined_, false)) return;
+  by_carrier_[static_cast<std::size_t>(Carrier::Multicast)] = {};
+  while (nodes_.size() > before_join_.first) nodes_.pop_back();
+  findings_.resize(before_join_.second);
+  lasting_findings_ = findings_.size();
+  waits_to_join_ = true;
+}
+
+std::uint64_t LocalPort::end_interval() {
+  findings_.resize(lasting_findings_);
+  LinkWatch::Stretch stretch = link_ ? link_->end_stretch() : LinkWatch::Stretch();
+  interval_errors_ = std::move(stretch.errors);
+  return stretch.link_downs;
 }
 
 // It hangs on the interface and not on the peer, so the route to the port itself tells.
@@ -250,7 +275,8 @@ void LocalPort::note_failure(Carrier carrier, const Node& node) {
 
 bool LocalPort::is_sound() const {
   const Node* port = inbox(Carrier::Datagram);
-  return !broken_ && (port == nullptr || (port->state() == State::Ready && port->recoveries() == 0));
+  return !broken_ &&
+         (port == nullptr || (port->state() == State::Ready && (port->recoveries() == 0 || options_.watch)));
 }
 
 control::Carriers LocalPort::carriers() const {
@@ -313,7 +339,7 @@ std::optional<Finding> LocalPort::failure_in_run() const {
     nodes.insert(nodes.begin(), inbox(carrier));
     for (const Node* node : nodes) {
       Findings problems = node->findings();
-      if (problems.empty()) continue;
+      if (problems.empty() || (options_.watch && node->state() == State::Ready)) continue;
       problems.front().severity = Severity::Error;
       return problems.front();
     }
@@ -335,7 +361,8 @@ Findings LocalPort::findings() const {
   }
   // A link that was seen to go down needs no counter to say so.
   if (!link_ || (failure && failure->cause == cause::port_down)) return findings;
-  if (auto errors = link_->errors()) findings.push_back(std::move(*errors));
+  if (auto errors = options_.watch ? interval_errors_ : link_->errors())
+    findings.push_back(std::move(*errors));
   return findings;
 }
 

@@ -69,6 +69,14 @@ class LocalPort {
   Counters counter_rises() const { return link_ ? link_->rises() : Counters(); }
   void add_finding(Finding finding) { add_once(findings_, std::move(finding)); }
 
+  // For a watch, where what is past no longer counts:
+  /// Whether the carrier's nodes could not be opened, or have failed for good.
+  bool has_lost(Carrier carrier) const;
+  /// Closes the multicast nodes, so that it `waits_to_join` again. Nothing may be using them.
+  void leave_group();
+  /// `findings` is then of the interval that has ended. Returns how often the link went down in it.
+  std::uint64_t end_interval();
+
  private:
   struct Nodes {
     Node* inbox = nullptr;
@@ -109,6 +117,9 @@ class LocalPort {
   std::optional<LinkWatch> link_;
   std::uint32_t multicast_mtu_ = 0;
   Findings findings_;
+  std::size_t lasting_findings_ = 0;                 ///< Those of `findings_` that came of opening the nodes.
+  std::pair<std::size_t, std::size_t> before_join_;  ///< How many nodes and findings there were.
+  std::optional<Finding> interval_errors_;
   bool broken_ = false;
   bool waits_to_join_ = false;
   bool has_joined_ = false;

@@ -71,7 +71,7 @@ std::optional<control::Message> Member::answer_about_beacons(const control::Mess
     std::vector<BeaconRound::OwnPort> ports;
     ports.reserve(rails_.size());
     for (Rail& rail : rails_) ports.push_back({*rail.port, *rail.peers, rail.position});
-    beacons_.emplace(loop_, std::move(ports), host_.spare, options_.port, token_);
+    beacons_.emplace(loop_, std::move(ports), host_->spare, options_.port, token_);
     return Done{};
   }
   if (!beacons_) return std::nullopt;
@@ -83,15 +83,40 @@ std::optional<control::Message> Member::answer_about_beacons(const control::Mess
   return found;
 }
 
-control::Opened Member::open(const control::Open& terms) {
+std::vector<std::size_t> Member::reopen(std::span<const std::size_t> lost) {
+  std::vector<std::size_t> opened;
+  const std::size_t known = rails_.size();
   try {
-    host_ = find_rails(options_, directory_);
-    findings_ = host_.findings;
-    for (const Site& site : host_.sites)
-      rails_.emplace_back().port.emplace(loop_, providers_, options_, host_, site);
+    host_ = std::make_shared<HostRails>(find_rails(options_, directory_));
+    findings_ = host_->findings;
+    for (std::size_t place = 0; place < host_->sites.size(); ++place) {
+      const Site& site = host_->sites[place];
+      // Only under `--rails all` do the sites themselves come and go.
+      const auto is_its_rail = [&](std::size_t at) {
+        const Site& old = rails_[at].port->site();
+        return !std::ranges::any_of(directory_[directory_.self()].rails, &cm::Rail::is_all) ? at == place
+               : old.address && site.address
+                   ? old.address == site.address
+                   : std::tie(old.device, old.port) == std::tie(site.device, site.port);
+      };
+      std::size_t at = 0;
+      while (at < known && !is_its_rail(at)) ++at;
+      if (at < known ? std::ranges::count(lost, at) == 0 : rails_.size() == most_rails) continue;
+      Rail& rail = at < known ? rails_[at] : rails_.emplace_back();
+      rail.detach();
+      route_readers_.erase(static_cast<std::uint32_t>(at));
+      rail.port.emplace(loop_, providers_, options_, *host_, site);
+      rail.host = host_;
+      opened.push_back(at < known ? at : rails_.size() - 1);
+    }
   } catch (const std::exception& thrown) {
-    findings_.push_back(unless_out_of_descriptors(finding_of(thrown)));
+    findings_ = {unless_out_of_descriptors(finding_of(thrown))};
   }
+  return opened;
+}
+
+control::Opened Member::open(const control::Open& terms) {
+  reopen({});
   std::vector<std::uint32_t> joining;
   for (std::uint32_t at = 0; at < rails_.size(); ++at) {
     Rail& rail = rails_[at];
@@ -118,8 +143,8 @@ void Member::join_group(std::span<const std::uint32_t> rails) {
 }
 
 control::Opened Member::describe_ports() {
-  control::Opened opened{.spare = host_.spare};
-  for (const LocalAddress& local : host_.evidence.addresses) {
+  control::Opened opened{.spare = host_->spare};
+  for (const LocalAddress& local : host_->evidence.addresses) {
     if (!local.is_link_local() && !local.address.is_loopback() &&
         opened.addresses.size() < control::most_extras)
       opened.addresses.push_back(local.address.text());
@@ -149,7 +174,13 @@ bool Member::take_roster(const control::Roster& roster) {
   // A first release gives no places, and keeps the host's order.
   std::ranges::stable_sort(positions, {},
                            [&](std::uint32_t position) { return roster.contacts[position].place; });
-  roster_ = roster;
+  replace_roster(roster, std::vector<std::optional<std::uint32_t>>(positions.begin(), positions.end()));
+  if (options_.multicast)
+    groups_.emplace(loop_, providers_, options_, directory_[directory_.self()], rails_, token_, abandoned_);
+  return true;
+}
+
+void Member::replace_roster(control::Roster roster, std::span<const std::optional<std::uint32_t>> positions) {
   began_ = Clock::now();
   began_on_wall_ = std::chrono::system_clock::now();
   for (const control::Contact& contact : roster.contacts) {
@@ -158,25 +189,31 @@ bool Member::take_roster(const control::Roster& roster) {
     if (contact.needs_no_ipoib) directory_.look_up(contact.host);
   }
   directory_.await_lookups(loop_, longest_lookup);
+  for (Rail& rail : rails_) rail.detach();
+  route_readers_.clear();
+  peers_.clear();
+  roster_ = std::move(roster);
   for (std::size_t at = 0; at < rails_.size(); ++at) {
-    Rail& rail = rails_[at];
-    rail.position = positions[at];
-    const bool over_infiniband = !rail.port->contact().gid.empty();
-    rail.peers =
-        &peers_.try_emplace(over_infiniband, directory_, roster_->contacts, over_infiniband).first->second;
-    if (over_infiniband && rail.port->is_sound())
-      rail.paths.emplace(loop_, *rail.port, *rail.peers, options_.timeout);
-    for (const Carrier carrier : {Carrier::Udp, Carrier::Datagram, Carrier::Multicast}) {
-      const PathBook* paths = carrier == Carrier::Datagram && rail.paths ? &*rail.paths : nullptr;
-      if (rail.port->inbox(carrier) != nullptr)
-        rail.probers.try_emplace(carrier, loop_, *rail.port, carrier, *rail.peers, paths, rail.position,
-                                 token_);
-    }
-    if (rail.connector) rail.connector->take_calls_from(*rail.peers);
+    if (!positions[at]) continue;
+    rails_[at].position = *positions[at];
+    attach(rails_[at]);
   }
-  if (options_.multicast)
-    groups_.emplace(loop_, providers_, options_, directory_[directory_.self()], rails_, token_, abandoned_);
-  return true;
+}
+
+void Member::attach(Rail& rail) {
+  rail.detach();
+  const bool over_infiniband = !rail.port->contact().gid.empty();
+  rail.peers =
+      &peers_.try_emplace(over_infiniband, directory_, roster_->contacts, over_infiniband).first->second;
+  if (over_infiniband && (rail.port->is_sound() || options_.watch))
+    rail.paths.emplace(loop_, *rail.port, *rail.peers, options_.timeout);
+  for (const Carrier carrier : {Carrier::Udp, Carrier::Datagram, Carrier::Multicast}) {
+    const PathBook* paths = carrier == Carrier::Datagram && rail.paths ? &*rail.paths : nullptr;
+    if (rail.port->inbox(carrier) != nullptr)
+      rail.probers.try_emplace(carrier, loop_, *rail.port, carrier, *rail.peers, paths, rail.position,
+                               token_);
+  }
+  if (rail.connector) rail.connector->take_calls_from(*rail.peers);
 }
 
 std::optional<control::Message> Member::run_pass(const control::Pass& pass) {
@@ -197,7 +234,10 @@ std::optional<control::Message> Member::run_pass(const control::Pass& pass) {
   pass_began_ = to_seconds(Clock::now() - began_);
   for (std::size_t at = 0; at < rails_.size(); ++at) {
     Rail& rail = rails_[at];
-    rail.current = carriers_of(rail).has(pass.trial.carrier) ? &task_for(rail, pass.trial) : nullptr;
+    const bool is_able =
+        carriers_of(rail).has(pass.trial.carrier) &&
+        (pass.trial.carrier == Carrier::Connection || rail.probers.contains(pass.trial.carrier));
+    rail.current = is_able ? &task_for(rail, pass.trial) : nullptr;
     if (rail.current == nullptr) continue;
     std::vector<std::uint32_t> to = IndexSet::from_ranges(pass.shares[at].to, endpoints()).list();
     std::rotate(to.begin(), std::upper_bound(to.begin(), to.end(), rail.position), to.end());

@@ -19,12 +19,23 @@ class Member final : public MemberPart {
   /// When the roster came.
   std::chrono::system_clock::time_point began() const override { return began_on_wall_; }
 
+  // For a watch, whose ports and peers come and go:
+  MemberRails& rails() { return rails_; }
+  control::Opened describe_ports();
+  Findings findings() const;
+  /// Looks at the host again. Starts to open the ports that are new, and anew those of `lost` that are still
+  /// there; returns their rails, whose stock must be taken once they are settled.
+  std::vector<std::size_t> reopen(std::span<const std::size_t> lost);
+  /// `positions` is by rail. One that has none takes no part.
+  void replace_roster(control::Roster roster, std::span<const std::optional<std::uint32_t>> positions);
+  /// Makes the probers of a rail that has its position, in place of any that it had.
+  void attach(MemberRail& rail);
+
  private:
   using Rail = MemberRail;
 
   control::Opened open(const control::Open& terms);
   void join_group(std::span<const std::uint32_t> rails);
-  control::Opened describe_ports();
   bool take_roster(const control::Roster& roster);
   std::optional<control::Message> run_pass(const control::Pass& pass);
   std::optional<control::Message> answer_about_paths(const control::Message& request);
@@ -35,7 +46,6 @@ class Member final : public MemberPart {
   control::Summary summarize(const control::Summarize& terms);
   TrialTask& task_for(Rail& rail, const Trial& trial);
   control::Carriers carriers_of(const Rail& rail) const;
-  Findings findings() const;
 
   EventLoop& loop_;
   const MeshOptions& options_;
@@ -43,7 +53,7 @@ class Member final : public MemberPart {
   const std::uint32_t token_;
   std::function<bool()> abandoned_;
   Providers providers_{loop_};
-  HostRails host_;
+  std::shared_ptr<const HostRails> host_ = std::make_shared<HostRails>();
   std::optional<control::Roster> roster_;
   std::map<bool, PeerBook> peers_;  ///< For the ports that are on InfiniBand, and for the others.
   MemberRails rails_;

@@ -11,6 +11,7 @@ namespace cm {
 
 /// In the order that they depend on each other.
 struct MemberRail {
+  std::shared_ptr<const HostRails> host;  ///< As it was when the port was opened.
   std::optional<LocalPort> port;
   PeerBook* peers = nullptr;
   std::optional<Connector> connector;
@@ -20,6 +21,15 @@ struct MemberRail {
   TrialTask* current = nullptr;
   TrialTask::Ending ending;
   std::uint32_t position = 0;
+
+  /// Closes all that depends on the roster.
+  void detach() {
+    current = nullptr;
+    tasks.clear();
+    probers.clear();
+    paths.reset();
+    peers = nullptr;
+  }
 
   /// Null if the port has no datagrams.
   PortProber* unicast_prober() {

@@ -16,6 +16,8 @@ class LinkSearch {
   LinkSearch(const Layout& layout, const Roll& roll, Survey probed, const PairSet& usable,
              std::uint32_t& pass);
 
+  /// False if no pair crosses a link that could be named.
+  bool has_quests() const { return !quests_.empty(); }
   /// Nothing when it is over.
   std::optional<Round> next_round();
   bool take(std::uint32_t host, control::Message& answer);

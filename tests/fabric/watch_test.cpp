@@ -1,0 +1,104 @@
+// The events of a watch on a simulated fabric.
+#include "expectations.hpp"
+#include "support/fabric/watch_simulation.hpp"
+
+namespace cm::simulated {
+namespace {
+
+using Changes = std::vector<WatchSimulation::Change>;
+constexpr Shape twelve_hosts{.leaves = 3, .hosts_a_leaf = 4};
+
+Names story_of(const Changes& changes) {
+  Names story;
+  for (const WatchSimulation::Change& change : changes) {
+    story.push_back(fmt::format("{} {} {}", change.is_raised ? "raised" : "cleared",
+                                change.event.finding.cause, fmt::join(places_of(change.event.finding), " ")));
+  }
+  return story;
+}
+
+Names one_event(const std::string& what) {
+  return {"raised " + what, "cleared " + what};
+}
+
+void expect_times(const WatchEvent& event, Duration from, Duration until) {
+  EXPECT_NEAR(WatchSimulation::seconds_of(event.began), to_seconds(from), 0.3);
+  EXPECT_NEAR(to_seconds(event.latest.ended - event.began), to_seconds(until - from), 0.3);
+}
+
+TEST(SmallFabric, AWatchTimesACutAndKeepsTwoApart) {
+  WatchSimulation watch(twelve_hosts, 1, 5s);
+  watch.plant({.host = 3, .from = 11s, .until = 12s});
+  watch.plant({.host = 7, .direction = ToHosts, .from = 13s, .until = 33100ms});
+  const Changes changes = watch.run_until(50s);
+  ASSERT_EQ(story_of(changes),
+            (Names{"raised outage h3", "raised outage h7", "cleared outage h3", "cleared outage h7"}));
+  expect_times(changes[2].event, 11s, 12s);
+  expect_times(changes[3].event, 13s, 33100ms);
+  EXPECT_EQ(changes[2].event.finding.message.substr(0, 35), "Nothing got through to and from h3 ");
+  EXPECT_EQ(*evidence_of<std::string>(changes[3].event.finding, "direction"), "in");
+}
+
+TEST(SmallFabric, AWatchTakesNoPauseForAFault) {
+  WatchSimulation watch({.hosts_a_leaf = 5}, 1, 2s);
+  watch.pause(1, 5s, 7s);
+  watch.pause(2, 6s, 36s);  // Its queue overflows.
+  const Changes changes = watch.run_until(60s);
+  ASSERT_EQ(story_of(changes), one_event("host_missing h2"));
+  EXPECT_EQ(changes[0].event.finding.severity, Severity::Warning);
+}
+
+TEST(SmallFabric, AWatchMakesFewEventsOfAPortThatFlaps) {
+  WatchSimulation watch({}, 1, 1s);
+  for (int flap = 1; flap <= 15; ++flap) watch.plant({.host = 2, .from = flap * 8s, .until = flap * 8s + 1s});
+  const Changes changes = watch.run_until(160s);
+  ASSERT_EQ(changes.size(), 6U) << fmt::format("{}", fmt::join(story_of(changes), "\n"));
+  EXPECT_EQ(changes.back().event.episodes, 13U);
+  expect_times(changes.back().event, 24s, 121s);
+}
+
+TEST(LargeFabric, AWatchTurnsThroughAllPairsAtAFixedCost) {
+  WatchSimulation watch({.leaves = 4, .hosts_a_leaf = 8, .rails = 2}, 1);
+  EXPECT_EQ(story_of(watch.run_until(100s)), Names{});
+  EXPECT_EQ(watch.pairs_probed(), 2U * 32 * 31);
+  EXPECT_LE(watch.most_beats_a_tick(), 9U);
+}
+
+TEST(LargeFabric, AWatchBlamesALeafAndNotItsHosts) {
+  WatchSimulation watch({.leaves = 4, .hosts_a_leaf = 8}, 1);
+  watch.plant({.place = Leaf, .leaf = 2, .from = 25s, .until = 50s});
+  const Changes changes = watch.run_until(100s);
+  ASSERT_EQ(changes.size(), 2U) << fmt::format("{}", fmt::join(story_of(changes), "\n"));
+  EXPECT_EQ(changes[0].event.finding.confidence, Confidence::Likely);
+  EXPECT_NE(changes[0].event.finding.message.find("leaf=2"), std::string::npos)
+      << changes[0].event.finding.message;
+  expect_times(changes[1].event, 25s, 50s);
+}
+
+TEST(AnyFabric, AWatchMakesOneEventOfOneFault) {
+  for (std::uint32_t seed = 0; seed < seeds(); ++seed) {
+    std::mt19937 random(seed);
+    const Shape shape{.leaves = 1 + seed % 4, .hosts_a_leaf = 3 + seed % 7, .rails = 1 + seed / 4 % 2};
+    const Duration from = 20s + random() % 10'000 * 1ms;
+    const bool is_cut = seed % 2 == 0;
+    const Fault fault{.host = static_cast<std::uint32_t>(random() % shape.hosts()),
+                      .direction = static_cast<Fault::Direction>(random() % 3),
+                      .loss = is_cut ? 1 : 0.01,
+                      .from = from,
+                      .until = from + (is_cut ? 1s + random() % 3 * 9s : 80s)};
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    WatchSimulation watch(shape, seed);
+    watch.plant(fault);
+    const Changes changes = watch.run_until(fault.until + 70s);
+    const Names wanted = one_event(
+        fmt::format("{} h{}{}", is_cut ? "outage" : "loss", fault.host, shape.rails > 1 ? "/dev0" : ""));
+    EXPECT_EQ(story_of(changes), wanted);
+    if (story_of(changes) != wanted) continue;
+    // The interval in which it began does not count.
+    EXPECT_LE(changes[0].noticed, from + (is_cut ? 13s : 40s));
+    if (is_cut) expect_times(changes[1].event, fault.from, fault.until);
+  }
+}
+
+}  // namespace
+}  // namespace cm::simulated
