@@ -83,17 +83,20 @@ class Watcher {
   // first.
   std::optional<FoundLeader> find_leader() {
     const std::uint32_t rank = post_->own_rank();
-    const TimePoint own_turn = Clock::now() + std::min<Duration>(rank * 500ms, 3s);
     const std::uint32_t candidates = std::min(rank, most_leaders);
+    std::optional<TimePoint> own_turn;
     for (std::uint32_t count = std::min(candidates, 4U); !must_stop();
          count = std::min(candidates, 4 * count)) {
-      const bool is_last_try = rank < most_leaders && count == candidates && Clock::now() >= own_turn;
+      const bool is_last_try = rank < most_leaders && count == candidates &&
+                               (rank <= 1 || Clock::now() >= own_turn.value_or(never));
       LeaderCalls calls(*post_, count);
       loop_.run_until([&] { return calls.is_over(); }, calls.deadline());
       if (std::optional<FoundLeader> leader = calls.take_leader()) return leader;
       if (is_last_try) break;
-      if (Clock::now() > own_turn + 10s) post_->notice("part", "No leader can be reached. Still trying.");
-      loop_.run_for(Clock::now() < own_turn ? 250ms : 2s);
+      own_turn = own_turn.value_or(Clock::now() + std::min<Duration>(rank * 500ms, 3s));
+      const bool is_in_vain = Clock::now() > *own_turn + 10s;
+      if (is_in_vain) post_->notice("part", "No leader can be reached. Still trying.");
+      loop_.run_for(is_in_vain ? 2s : 250ms);
       do_chores();
     }
     return std::nullopt;

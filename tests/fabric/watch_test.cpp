@@ -79,13 +79,13 @@ TEST(AnyFabric, AWatchMakesOneEventOfOneFault) {
   for (std::uint32_t seed = 0; seed < seeds(); ++seed) {
     std::mt19937 random(seed);
     const Shape shape{.leaves = 1 + seed % 4, .hosts_a_leaf = 3 + seed % 7, .rails = 1 + seed / 4 % 2};
-    const Duration from = 20s + random() % 10'000 * 1ms;
+    const Duration from = 20s + static_cast<int>(random() % 10'000) * 1ms;
     const bool is_cut = seed % 2 == 0;
     const Fault fault{.host = static_cast<std::uint32_t>(random() % shape.hosts()),
                       .direction = static_cast<Fault::Direction>(random() % 3),
                       .loss = is_cut ? 1 : 0.01,
                       .from = from,
-                      .until = from + (is_cut ? 1s + random() % 3 * 9s : 80s)};
+                      .until = from + (is_cut ? 1 + static_cast<int>(random() % 3) * 9 : 80) * 1s};
     SCOPED_TRACE(fmt::format("seed {}", seed));
     WatchSimulation watch(shape, seed);
     watch.plant(fault);

@@ -77,12 +77,10 @@ long_what_takes_a_privilege_is_not_checked() {
 long_a_slow_join_is_timed_and_is_no_loss() {
   make_hosts 3
   switch_prunes
-  in_host 3 tc qdisc add dev eth0 root handle 1: prio priomap 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0
-  in_host 3 tc qdisc add dev eth0 parent 1:3 netem delay 850ms
-  in_host 3 tc filter add dev eth0 parent 1: protocol ip u32 match ip protocol 2 0xff flowid 1:3
+  switch_does 'oifname p3 ip daddr 239.0.0.0/8 numgen inc mod 100000000 < 170 drop' # The stream has 200 a second.
   multicast 3 1 --groups 5 --expect-join 500
   expect_findings leader 'error slow_join 198.18.0.3'
-  expect_json leader '.endpoints[2].join_delay_ms | . > 850 and . < 1100'
+  expect_json leader '.endpoints[2].join_delay_ms | . > 840 and . < 1500'
 }
 
 long_a_blocked_receiver_and_a_blocked_sender() {

@@ -33,7 +33,7 @@ test_the_next_host_leads_and_clears_what_the_last_one_raised() {
 
 long_a_long_cut_of_a_member() {
   watch_hosts 4
-  timed_fault 12 'cut_port 3' "switch_does ''"
+  timed_fault 20 'cut_port 3' "switch_does ''"
   await_event watch1 cleared 1
   await_event watch3 cleared 1
   sleep 5
@@ -44,7 +44,7 @@ long_a_long_cut_of_a_member() {
 
 long_a_leader_that_is_cut_off_accuses_nobody_else() {
   watch_hosts 4
-  timed_fault 12 'cut_port 1' "switch_does ''"
+  timed_fault 15 'cut_port 1' "switch_does ''"
   await_event watch1 cleared 1
   await_event watch2 cleared 1
   sleep 5
@@ -181,7 +181,7 @@ long_a_clock_that_steps_changes_no_length() {
   echo '198.18.0.[1-3]' >hosts
   echo +0 >clock
   LD_PRELOAD=$(echo /usr/lib/*/faketime/libfaketimeMT.so.1) FAKETIME_TIMESTAMP_FILE=$PWD/clock FAKETIME_NO_CACHE=1 \
-    FAKETIME_DONT_FAKE_MONOTONIC=1 ASAN_OPTIONS=verify_asan_link_order=0 start_watch 1
+    FAKETIME_DONT_FAKE_MONOTONIC=1 start_watch 1
   start_watch 2 && start_watch 3
   eventually is_watching 1 3
   timed_fault 5 "switch_does 'oifname p3 meta l4proto udp drop'" "echo -3600 >clock; switch_does ''"

@@ -16,10 +16,10 @@ stop_watch() {
   finish "watch$1" any
 }
 
-metrics() { in_host "$1" curl --silent --max-time 5 http://127.0.0.1:9176/metrics; }
+metrics() { in_host "$1" sh -c 'curl --silent --max-time 5 http://127.0.0.1:9176/metrics || true'; }
 
 # is_watching LEADER COUNT: probes have come in at that many ports.
-is_watching() { (($(metrics "$1" | grep -c '^fabcheck_watch_probes_total.*"in"} [1-9]') == $2)); }
+is_watching() { [[ $(metrics "$1" | awk '/^fabcheck_watch_probes_total.*"in"} [1-9]/ { n++ } END { print n }') == "$2" ]]; }
 
 # watch_hosts COUNT [OPTION...]: makes the hosts, and returns once all are probed.
 watch_hosts() {

@@ -54,9 +54,8 @@ void BeatLedger::take_mark(const control::PortMark& mark, std::uint32_t stamp, T
       stream.sent = sent.sent;
       stream.marked = clock.time;
       stream.goes_on = sent.goes_on;
-      if (sent.least_rtt_ns == 0) continue;
-      BeatTally& tally = current_.tallies[stream.way];
-      std::tie(tally.least_rtt_ns, tally.median_rtt_ns) = std::tie(sent.least_rtt_ns, sent.median_rtt_ns);
+      if (sent.least_rtt_ns != 0)
+        stream.round_trips = {stream.round_trips[1], {sent.least_rtt_ns, sent.median_rtt_ns}};
     }
   }
 }
@@ -150,6 +149,10 @@ std::vector<std::uint64_t> BeatLedger::streams_to(std::uint64_t port) const {
 BeatStanding BeatLedger::standing_of(const Stream& stream) const {
   using enum BeatStanding::State;
   BeatStanding standing{stream.way, Unknown, stream.first_heard, stream.last_heard};
+  if (const auto& [older, newer] = stream.round_trips; older.first != 0) {
+    standing.round_trips = RoundTrips{.p50 = std::max(older.second, newer.second) / 1000.0,
+                                      .min = std::min(older.first, newer.first) / 1000.0};
+  }
   if (stream.counted_round != round_) return standing;
   if (stream.heard) standing.silence = stream.heard->silent_ms * 1ms;
   if (stream.listed_round != round_ || stream.is_excused) return standing;

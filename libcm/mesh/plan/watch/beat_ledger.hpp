@@ -22,8 +22,6 @@ struct BeatTally {
   std::uint64_t lost = 0;
   std::uint64_t corrupt = 0;
   std::optional<std::uint8_t> other_tos;
-  std::uint32_t least_rtt_ns = 0;
-  std::uint32_t median_rtt_ns = 0;
 };
 
 struct BeatCut {
@@ -45,6 +43,7 @@ struct BeatStanding {
   TimePoint first_heard = never;
   TimePoint last_heard;
   std::optional<Duration> silence;  ///< If the receiver has answered.
+  std::optional<RoundTrips> round_trips;
 };
 
 struct BeatInterval {
@@ -110,6 +109,8 @@ class BeatLedger {
     std::uint64_t sent_when_listed = 0;  ///< A port that has just joined cannot have had the earlier ones.
     TimePoint listed;
     TimePoint marked;
+    /// The least and the median of the last two sets, in nanoseconds. One set may be a busy host's.
+    std::array<std::pair<std::uint32_t, std::uint32_t>, 2> round_trips{};
     bool goes_on = true;
     bool is_excused = false;
     std::optional<HeardStream> heard;

@@ -33,6 +33,15 @@ bool touches(const BeatWay& way, const Ports& ports) {
   return ports.contains(way.from) || ports.contains(way.to);
 }
 
+Ports ports_in(const WatchedFabric& fabric, const Finding& finding) {
+  Ports ports;
+  for (std::uint32_t port = 0; port < fabric.size(); ++port) {
+    if (std::ranges::count(finding.endpoints, fabric.layout.endpoints[port].endpoint.name) > 0)
+      ports.insert(fabric.layout.contacts[port].id);
+  }
+  return ports;
+}
+
 std::map<BeatWay, BeatTally> window_of(const BeatLedger& ledger) {
   std::map<BeatWay, BeatTally> window;
   for (const BeatInterval& interval : ledger.intervals()) {
@@ -42,8 +51,6 @@ std::map<BeatWay, BeatTally> window_of(const BeatLedger& ledger) {
       sum.lost += tally.lost;
       sum.corrupt += tally.corrupt;
       if (tally.sent > 0) sum.other_tos = tally.other_tos;
-      if (tally.least_rtt_ns != 0)
-        std::tie(sum.least_rtt_ns, sum.median_rtt_ns) = std::tie(tally.least_rtt_ns, tally.median_rtt_ns);
     }
   }
   return window;
@@ -54,12 +61,7 @@ class TrialWriter {
   TrialWriter(const WatchedFabric& fabric, Survey& survey) : fabric_(fabric), survey_(survey) {}
 
   void add(const BeatWay& way, const BeatTally& tally) {
-    if (!choose(way)) return;
-    if (tally.least_rtt_ns != 0) {
-      note({.timed = true}).details[pair_].flow.rtt_us =
-          RoundTrips{.p50 = tally.median_rtt_ns / 1000.0, .min = tally.least_rtt_ns / 1000.0};
-    }
-    if (tally.sent == 0) return;
+    if (tally.sent == 0 || !choose(way)) return;
     if (way.trial.full) note({.sizes = true});
     TrialResult& result = note(way.trial);
     result.retested.add(pair_.first, pair_.second);
@@ -74,10 +76,11 @@ class TrialWriter {
 
   void add(const BeatStanding& standing) {
     const Trial& trial = standing.way.trial;
-    // A cut of class 0 has a time, and so a rule of its own.
-    const bool is_silent = standing.state == BeatStanding::State::NeverHeard ||
-                           (standing.state == BeatStanding::State::Cut && trial != Trial{});
-    if (!is_silent || !choose(standing.way)) return;
+    const bool is_silent =
+        standing.state == BeatStanding::State::NeverHeard || standing.state == BeatStanding::State::Cut;
+    if ((!is_silent && !standing.round_trips) || !choose(standing.way)) return;
+    if (standing.round_trips) note({.timed = true}).details[pair_].flow.rtt_us = standing.round_trips;
+    if (!is_silent) return;
     if (trial.full) {
       note({.sizes = true}, Symptom::Short);
     } else {
@@ -152,6 +155,44 @@ void add_beat_trials(const WatchedFabric& fabric, const BeatLedger& ledger,
   for (const BeatStanding& standing : standings) writer.add(standing);
 }
 
+bool leave_only_paths(std::vector<BeatStanding>& standings) {
+  using enum BeatStanding::State;
+  Ports sending;
+  Ports receiving;
+  Ports expired;
+  for (const BeatStanding& standing : standings) {
+    if (standing.way.trial == Trial{} && standing.state == Flowing) {
+      sending.insert(standing.way.from);
+      receiving.insert(standing.way.to);
+    }
+    if (standing.way.trial.carrier == Carrier::Multicast && standing.state == Cut)
+      expired.insert(standing.way.to);
+  }
+  bool has_cut_paths = false;
+  for (BeatStanding& standing : standings) {
+    const BeatWay& way = standing.way;
+    if (way.trial == Trial{} && standing.state == Cut) {
+      const bool is_of_a_path = sending.contains(way.from) && receiving.contains(way.to);
+      has_cut_paths = has_cut_paths || is_of_a_path;
+      if (!is_of_a_path) standing.state = Unknown;
+    }
+    if (way.trial.carrier == Carrier::Multicast && standing.state == NeverHeard && expired.contains(way.to))
+      standing.state = Unknown;
+  }
+  return has_cut_paths;
+}
+
+std::optional<TimePoint> start_of_silence(const WatchedFabric& fabric,
+                                          std::span<const BeatStanding> standings, const Finding& finding) {
+  const Ports ports = ports_in(fabric, finding);
+  std::optional<TimePoint> start;
+  for (const BeatStanding& standing : standings) {
+    if (standing.state == BeatStanding::State::Cut && (ports.empty() || touches(standing.way, ports)))
+      start = std::min(start.value_or(never), standing.last_heard);
+  }
+  return start;
+}
+
 BeatFocus focus_of(const BeatLedger& ledger, std::span<const BeatStanding> standings) {
   // A few times what it takes to place loss, so that the evidence stays enough while the fault lasts.
   constexpr std::uint64_t ample_loss = 100;
@@ -192,11 +233,7 @@ BeatFocus focus_of(const BeatLedger& ledger, std::span<const BeatStanding> stand
 }
 
 Episode lossy_stretch(const WatchedFabric& fabric, const BeatLedger& ledger, const Finding& finding) {
-  Ports ports;
-  for (std::uint32_t port = 0; port < fabric.size(); ++port) {
-    if (std::ranges::count(finding.endpoints, fabric.layout.endpoints[port].endpoint.name) > 0)
-      ports.insert(fabric.layout.contacts[port].id);
-  }
+  const Ports ports = ports_in(fabric, finding);
   std::optional<Episode> stretch;
   for (const BeatInterval& interval : ledger.intervals()) {
     const bool is_lossy = std::ranges::any_of(interval.tallies, [&](const auto& entry) {

@@ -14,9 +14,17 @@ void discount_cuts(BeatLedger& ledger, std::vector<BeatStanding>& standings, Tim
 void add_beat_trials(const WatchedFabric& fabric, const BeatLedger& ledger,
                      std::span<const BeatStanding> standings, Survey& survey);
 
+/// Makes the standing of the streams unknown that a dead port accounts for, or a membership that has run out.
+/// True if class 0 is still cut somewhere, and so between switches.
+bool leave_only_paths(std::vector<BeatStanding>& standings);
+
 BeatFocus focus_of(const BeatLedger& ledger, std::span<const BeatStanding> standings);
 
-/// When the ports of a finding lost or damaged beats; for one without ports, when any did.
+// Of the ports of a finding; for one without ports, of any.
+/// When they lost or damaged beats.
 Episode lossy_stretch(const WatchedFabric& fabric, const BeatLedger& ledger, const Finding& finding);
+/// When the first of their streams fell silent that still is.
+std::optional<TimePoint> start_of_silence(const WatchedFabric& fabric,
+                                          std::span<const BeatStanding> standings, const Finding& finding);
 
 }  // namespace cm

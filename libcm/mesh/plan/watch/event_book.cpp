@@ -8,20 +8,42 @@ namespace {
 constexpr std::size_t most_cleared_kept = 1024;
 constexpr std::int64_t longest_hold_in_intervals = 30;
 
-bool is_of_loss(const Finding& finding) {
-  return finding.cause == cause::loss || finding.cause == cause::path_dependent_loss ||
-         (!finding.links.empty() && finding.cause == cause::peer_unreachable);
+// One fault goes by several names as more is learnt of it, so events are kept apart by what they stop.
+std::string kind_of(const Finding& finding) {
+  const std::string& name = finding.cause;
+  if (const auto* traffic = evidence_of<std::string>(finding, "traffic");
+      traffic != nullptr && name == cause::outage)
+    return *traffic;
+  const auto* tos = evidence_of<std::int64_t>(finding, "tos");
+  if (name == cause::traffic_class_blocked && tos != nullptr)
+    return name_of(Trial{.tos = static_cast<std::uint8_t>(*tos)});
+  if (name == cause::multicast_blocked || name == cause::multicast_expired)
+    return name_of(Trial{Carrier::Multicast});
+  if (name == cause::path_mtu) return name_of(Trial{.full = true});
+  if (name == cause::path_dependent_loss) return cause::loss;
+  return is_absence(finding)
+             ? cause::outage
+             : fmt::format("{}{}", name,
+                           tos != nullptr && name != cause::loss ? fmt::format(" {}", *tos) : "");
 }
 
-// One fault goes by several names as more is learnt of it.
 bool are_of_one_kind(const Finding& one, const Finding& other) {
-  const auto class_of = [](const Finding& finding) {
-    const auto* tos = evidence_of<std::int64_t>(finding, "tos");
-    return tos != nullptr ? *tos : 0;
+  // A dead link stops some pairs, and only some flows of others.
+  const auto is_of_a_path = [](const Finding& finding) {
+    return places_of(finding).empty() &&
+           (kind_of(finding) == cause::loss || kind_of(finding) == cause::outage);
   };
-  return one.severity == other.severity && class_of(one) == class_of(other) &&
-         (one.cause == other.cause || (is_absence(one) && is_absence(other)) ||
-          (is_of_loss(one) && is_of_loss(other)));
+  return one.severity == other.severity &&
+         (kind_of(one) == kind_of(other) ||
+          (one.links.size() + other.links.size() > 0 && is_of_a_path(one) && is_of_a_path(other)));
+}
+
+double lost_share_of(const Finding& finding) {
+  const auto* lost = evidence_of<std::int64_t>(finding, "lost");
+  const auto* sent = evidence_of<std::int64_t>(finding, "sent");
+  return lost != nullptr && sent != nullptr && *sent > 0
+             ? static_cast<double>(*lost) / static_cast<double>(*sent)
+             : 0;
 }
 
 bool covers(const Finding& finding, const std::string& place) {
@@ -119,9 +141,19 @@ void EventBook::update(Interval interval, TimePoint now) {
   for (const Sighting& sighting : interval.sightings) take(sighting, now, doubts);
   doubts_.push_back(std::move(doubts));
   if (doubts_.size() > 2) doubts_.pop_front();
+  // When its ports were opened again, or its hosts came back.
+  const auto return_from = [&](const Entry& entry) {
+    TimePoint latest;
+    for (const std::string& place : places_of(entry.finding)) {
+      if (const auto back = interval.returns.find(place); back != interval.returns.end())
+        latest = std::max(latest, back->second);
+    }
+    return is_absence(entry.finding) && latest > entry.latest.began ? std::optional(latest) : std::nullopt;
+  };
   for (Entry& entry : open_) {
-    if (interval.is_blind ? !entry.is_local : interval.is_early && entry.is_unconfirmed)
-      entry.last_sighted = now;
+    const bool may_be_unseen = interval.is_early && entry.is_unconfirmed &&
+                               !(entry.finding.cause == cause::host_missing && return_from(entry));
+    if (interval.is_blind ? !entry.is_local : may_be_unseen) entry.last_sighted = now;
     if (!interval.is_blind && !entry.is_printed && !entry.is_twin) {
       entry.is_printed = true;
       changes_.push_back({true, entry});
@@ -133,11 +165,9 @@ void EventBook::update(Interval interval, TimePoint now) {
              (!interval.is_blind || entry.is_local || entry.is_printed);
     if (now - entry.last_sighted < entry.hold) return false;
     // It ended between two looks, unless its port says when.
-    for (const std::string& place : places_of(entry.finding)) {
-      const auto back = interval.returns.find(place);
-      if (back != interval.returns.end() && back->second > entry.latest.began)
-        entry.latest.ended = std::max(entry.latest.ended - interval_, back->second);
-    }
+    if (const std::optional<TimePoint> back = return_from(entry);
+        back && *back > entry.latest.ended - interval_)
+      entry.latest.ended = *back;
     return true;
   });
 }
@@ -145,11 +175,17 @@ void EventBook::update(Interval interval, TimePoint now) {
 void EventBook::take(const Sighting& sighting, TimePoint now, Findings& doubts) {
   Finding rest = sighting.finding;
   bool is_known = false;
+  const bool is_local = sighting.standing == Sighting::Standing::Local;
   for (Entry& entry : open_) {
-    if (!are_one_fault(entry.finding, sighting.finding)) continue;
+    if (!are_one_fault(entry.finding, sighting.finding) && !(is_local && entry.is_local)) continue;
     is_known = true;
     rest = without_places(std::move(rest),
                           [&](const std::string& place) { return covers(entry.finding, place); });
+    // The beats show the end of a cut a little before the hosts have called again.
+    const Episode& latest = entry.latest;
+    if (latest.is_timed && latest.has_ended && !sighting.episode.has_ended &&
+        sighting.episode.began < latest.ended && now - latest.ended < entry.hold)
+      continue;
     const TimePoint earlier_start = entry.latest.began;
     const std::uint32_t episodes = entry.episodes;
     add_episode(entry, sighting.episode);
@@ -159,7 +195,7 @@ void EventBook::take(const Sighting& sighting, TimePoint now, Findings& doubts) 
       entry.hold = std::max(entry.hold, std::min(2 * (entry.latest.began - earlier_start),
                                                  longest_hold_in_intervals * interval_));
     // The last words on a fault that is fading, or that no longer names its link, would say less.
-    if ((sighting.episode.has_ended && !sighting.episode.is_timed) ||
+    if (lost_share_of(sighting.finding) < lost_share_of(entry.finding) ||
         sighting.finding.links.size() < entry.finding.links.size())
       continue;
     // Its cause and suspects stay, since scripts and alerts know it by those.
@@ -167,7 +203,8 @@ void EventBook::take(const Sighting& sighting, TimePoint now, Findings& doubts) 
     std::tie(entry.finding.message, entry.finding.evidence) = std::tie(seen.message, seen.evidence);
     if (entry.finding.links.empty()) entry.finding.links = seen.links;
   }
-  if (!is_known || !places_of(rest).empty()) raise({rest, sighting.episode, sighting.standing}, now, doubts);
+  if (!is_known || (!is_local && !places_of(rest).empty()))
+    raise({rest, sighting.episode, sighting.standing}, now, doubts);
 }
 
 void EventBook::raise(const Sighting& sighting, TimePoint now, Findings& doubts) {

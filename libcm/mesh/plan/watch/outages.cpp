@@ -85,6 +85,7 @@ void sight_together(const WatchEvidence& evidence, const Suspects& suspects, con
                                                : suspect.inward                  ? "in"
                                                                                  : "out"});
     if (!link.empty()) finding.evidence.push_back({"link", link});
+    if (trial != Trial{}) finding.evidence.push_back({"traffic", name_of(trial)});
     if (trial.tos != 0) finding.evidence.push_back({"tos", std::int64_t{trial.tos}});
     return finding;
   };
@@ -246,7 +247,7 @@ bool is_cut_off(const WatchedFabric& fabric) {
   return near < far || (near == far && count_hosts(fabric, Unreachable) > 0);
 }
 
-std::vector<Sighting> sight_absent_hosts(const WatchEvidence& evidence, TimePoint began) {
+std::vector<Sighting> sight_absent_hosts(const WatchEvidence& evidence, TimePoint began, TimePoint cut_off) {
   using enum Presence::Kind;
   const WatchedFabric& fabric = evidence.fabric;
   const MeshOptions& options = evidence.options;
@@ -270,12 +271,15 @@ std::vector<Sighting> sight_absent_hosts(const WatchEvidence& evidence, TimePoin
   sight(Stalled, now - 2 * options.timeout,
         warning(cause::host_missing, "stands still, though the host answers",
                 "Look at the host's load and memory. Its ports are not judged meanwhile."));
-  const bool has_waited = now >= deadline_after(began, options.wait.value_or(3 * options.timeout));
+  const bool has_waited = now >= deadline_after(began, options.wait.value_or(options.timeout + 10s));
   if (is_cut_off(fabric)) {
-    if (has_waited || count_hosts(fabric, Unreachable) > 0)
+    // Several may have begun to lead at once, and soon find each other.
+    if (has_waited || (count_hosts(fabric, Unreachable) > 0 && now - began >= options.timeout + 5s))
       sightings.push_back(sight_own_isolation(evidence, began));
     return sightings;
   }
+  // The others come back one by one.
+  if (now - cut_off < options.timeout + 2s) return sightings;
   if (has_waited) {
     sight(Unseen, now,
           error(cause::host_missing, "has not called the leader",

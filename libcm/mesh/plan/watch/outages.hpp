@@ -21,7 +21,7 @@ std::vector<Sighting> sight_cuts(const WatchEvidence& evidence, std::span<const 
 
 /// Whether the leader reaches so few hosts that the fault may well be its own.
 bool is_cut_off(const WatchedFabric& fabric);
-/// `began` is when this host began to lead.
-std::vector<Sighting> sight_absent_hosts(const WatchEvidence& evidence, TimePoint began);
+/// `began` is when this host began to lead, and `cut_off` when it last was that.
+std::vector<Sighting> sight_absent_hosts(const WatchEvidence& evidence, TimePoint began, TimePoint cut_off);
 
 }  // namespace cm

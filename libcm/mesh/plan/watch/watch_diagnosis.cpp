@@ -62,7 +62,8 @@ bool WatchPlan::is_worth_raising(const Finding& finding) const {
   return finding.severity == Severity::Error && lost != nullptr && *lost >= enough_to_place;
 }
 
-std::vector<Sighting> WatchPlan::sight_lasting_faults(Survey survey) {
+// It starts a search for a bad link when the findings call for one, and uses that once it is over.
+Findings WatchPlan::findings_with_links(Survey& survey) {
   const auto findings_of = [&] {
     Findings findings = diagnose_fabric(survey);
     std::erase_if(findings, [&](const Finding& finding) { return !is_worth_raising(finding); });
@@ -103,12 +104,23 @@ std::vector<Sighting> WatchPlan::sight_lasting_faults(Survey survey) {
       findings.insert(findings.end(), link_findings_.begin(), link_findings_.end());
     }
   }
+  return findings;
+}
+
+std::vector<Sighting> WatchPlan::sight_lasting_faults(Survey survey, std::vector<BeatStanding> standings) {
+  const bool has_cut_paths = leave_only_paths(standings);
+  add_beat_trials(fabric_, ledger_, standings, survey);
+  Findings findings = findings_with_links(survey);
   const bool awaits_links =
       search_ && !traces_ && (!link_findings_.empty() || now_ - *awaiting_links_ < longest_wait_for_links);
   std::vector<Sighting> sightings;
   for (Finding& finding : findings) {
     const bool is_of_beats = evidence_of<std::int64_t>(finding, "pairs_affected") != nullptr;
-    Episode episode{now_, now_};
+    // Those cuts have their outage, and are here only for their links.
+    if (has_cut_paths && is_of_beats && is_absence(finding)) continue;
+    const bool is_a_silence =
+        is_of_beats && finding.severity == Severity::Error && finding.cause != cause::class_rewritten;
+    Episode episode{is_a_silence ? start_of_silence(fabric_, standings, finding).value_or(now_) : now_, now_};
     if (finding.cause == cause::loss || finding.cause == cause::corruption || !finding.links.empty()) {
       episode = lossy_stretch(fabric_, ledger_, finding);
       if (!finding.links.empty()) episode.began = std::min(episode.began, awaiting_links_.value_or(never));
@@ -135,9 +147,10 @@ void WatchPlan::diagnose() {
                                .is_blind = is_cut_off(fabric_),
                                .is_early = now_ - began_ < first_look};
   for (BeatCut& cut : ledger_.cuts()) cut.is_new = false;
-  std::ranges::move(sight_absent_hosts(evidence, began_), std::back_inserter(interval.sightings));
-  add_beat_trials(fabric_, ledger_, standings, survey);
-  std::vector<Sighting> lasting = sight_lasting_faults(std::move(survey));
+  if (interval.is_blind) last_cut_off_ = now_;
+  std::ranges::move(sight_absent_hosts(evidence, began_, last_cut_off_),
+                    std::back_inserter(interval.sightings));
+  std::vector<Sighting> lasting = sight_lasting_faults(std::move(survey), standings);
   join_accounts(interval.sightings, lasting);
   std::ranges::move(lasting, std::back_inserter(interval.sightings));
   for (std::uint32_t host = 0; host < fabric_.hosts.size(); ++host)

@@ -53,7 +53,8 @@ class WatchPlan {
 
   void diagnose();
   Survey survey_of_hosts() const;
-  std::vector<Sighting> sight_lasting_faults(Survey survey);
+  std::vector<Sighting> sight_lasting_faults(Survey survey, std::vector<BeatStanding> standings);
+  Findings findings_with_links(Survey& survey);
   bool is_worth_raising(const Finding& finding) const;
 
   const MeshOptions& options_;
@@ -61,6 +62,7 @@ class WatchPlan {
   EventBook& events_;
   const TimePoint began_;
   TimePoint now_;
+  TimePoint last_cut_off_;
   WatchedFabric fabric_;
   std::vector<control::Opened> opened_;
   std::vector<Todo> todo_;
