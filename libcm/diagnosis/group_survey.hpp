@@ -9,6 +9,9 @@
 
 namespace cm {
 
+/// In a check of multicast, this label says what a host does: sender, receiver or both.
+inline constexpr char multicast_label[] = "multicast";
+
 /// One port's join and leave of a group that is being sent to.
 struct JoinTiming {
   bool has_joined = false;
@@ -61,6 +64,8 @@ struct GroupSurvey {
   IndexSet unsent;            ///< The groups whose source is no sender of the run.
   std::uint64_t streams = 0;  ///< From one sender to one receiver on one group.
   std::uint64_t delivered_streams = 0;
+  std::uint64_t full_size_sent = 0;  ///< In those streams.
+  std::uint64_t full_size_lost = 0;
   std::optional<double> rate;             ///< Probes a second that each sender was to send,
   std::map<std::uint32_t, double> rates;  ///< and what each did.
   std::optional<double> expected_join_ms;

@@ -47,6 +47,32 @@ void merge_alike(std::vector<Suspect>& suspects, std::size_t most_findings_alike
   std::move(kept.begin(), kept.end(), std::back_inserter(suspects));
 }
 
+// A receiver with one sender has one pair, which in a mesh could be either end's fault. But a datagram to a
+// group that reaches others has left its sender.
+void place_at_receivers(const Survey& survey, const Showing& showing, std::vector<Suspect>& suspects) {
+  const PairSet clean = showing.tested - showing.affected;
+  const PairSet senders = showing.tested.reversed();
+  std::vector<Suspect> placed;
+  for (Suspect& suspect : suspects) {
+    std::vector<Suspect> receivers;
+    const PairSet pairs = suspect.pairs_of(showing.affected);
+    pairs.for_each([&](std::uint32_t from, std::uint32_t to) {
+      if (suspect.scope != Suspect::Scope::Pairs || clean.from(from).empty() || senders.from(to).size() > 1)
+        return;
+      receivers.push_back({.scope = Suspect::Scope::Part,
+                           .name = survey.endpoints[to].endpoint.name,
+                           .endpoints = {to},
+                           .inward = true,
+                           .affected = 1,
+                           .tested = 1,
+                           .examples = {{from, to}}});
+    });
+    if (receivers.empty() || receivers.size() < pairs.size()) receivers = {std::move(suspect)};
+    std::ranges::move(receivers, std::back_inserter(placed));
+  }
+  suspects = std::move(placed);
+}
+
 }  // namespace
 
 Suspects::Suspects(const Survey& survey, const std::string& placeless_label) : survey_(survey) {
@@ -60,6 +86,7 @@ Suspects::Suspects(const Survey& survey, const std::string& placeless_label) : s
     groups["every port of " + endpoint.host].push_back(index);
     groups[fmt::format("rail {}", surveyed.rail + 1)].push_back(index);
     for (const auto& [key, value] : endpoint.labels) {
+      if (survey.groups && key == multicast_label) continue;
       groups[fmt::format("the hosts with {}={}", key, value)].push_back(index);
       if (key != placeless_label) by_label[key][value].add(index);
     }
@@ -91,7 +118,9 @@ void Suspects::add_islands(const PairSet& working) {
 void Suspects::accuse(Showing showing, const Wording& wording, Findings& findings) const {
   const Reach reach = showing.reach;
   const IndexSet witnesses = ends_of(showing.tested - showing.affected);
+  const std::optional<Showing> of_groups = survey_.groups ? std::optional(showing) : std::nullopt;
   std::vector<Suspect> suspects = blame(std::move(showing), parts_, divisions_);
+  if (of_groups) place_at_receivers(survey_, *of_groups, suspects);
   merge_alike(suspects, reach == Reach::Some ? 2 : 4);
   for (const Suspect& suspect : suspects) {
     Draft finding = wording(suspect, place_of(suspect))

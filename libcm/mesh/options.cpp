@@ -6,6 +6,7 @@
 
 #include "core/expected_mtu.hpp"
 #include "core/text.hpp"
+#include "diagnosis/group_survey.hpp"
 #include "provider/providers.hpp"
 
 namespace cm {

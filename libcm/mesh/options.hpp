@@ -30,8 +30,6 @@ struct PartitionOptions {
   std::uint32_t peers = 4;            ///< That each port picks in a large partition.
 };
 
-/// In a check of multicast, this label says what a host does: sender, receiver or both.
-inline constexpr char multicast_label[] = "multicast";
 /// Groups times the senders of a rail. A receiver counts each such stream.
 inline constexpr std::size_t most_group_streams = 1 << 18;
 
@@ -43,7 +41,7 @@ struct MulticastOptions {
   bool outlasts_timers = false;  ///< It soaks for as long as the querier says that a membership lasts.
 };
 
-/// By the host's `multicast_label`.
+/// By the host's multicast= label.
 bool sends_multicast(const Host& host);
 bool receives_multicast(const Host& host);
 

@@ -23,10 +23,12 @@ test_groups_that_one_port_lacks_are_named() {
   make_hosts 4
   switch_prunes
   switch_does 'oifname p3 ip daddr 239.1.1.21-239.1.1.30 drop'
-  multicast 4 1 --group 239.1.1.1 --groups 50
+  printf '%s\n' '198.18.0.1 multicast=sender' '198.18.0.[2-4] multicast=receiver' >hosts
+  hosts=@hosts multicast 4 1 --group 239.1.1.1 --groups 50
   expect_findings leader 'error group_limit 198.18.0.3'
   expect_json leader '.findings[0].evidence | .limit_in == "switch" and .groups == "239.1.1.21-239.1.1.30"'
-  expect_json leader '[.endpoints[].groups_carried] == [50, 50, 40, 50]'
+  expect_json leader '[.endpoints[].groups_carried] == [null, 50, 40, 50]'
+  expect_check delivery '^fail: 140 of 150 streams'
 }
 
 long_a_host_that_drops_groups_is_told_from_the_switch() {

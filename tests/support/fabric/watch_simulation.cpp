@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <ctime>
+#include "traffic/probe.hpp"
 
 namespace cm::simulated {
 namespace {
@@ -90,8 +91,9 @@ void WatchSimulation::send(std::uint32_t from, std::uint32_t to, const Trial& tr
                            const BeatCounter::Beat& beat) {
   constexpr std::size_t queue_depth = 2048;
   const std::uint32_t rails = topology_.shape().rails;
-  const Stream stream{from / rails, to / rails, from % rails,
-                      static_cast<std::uint32_t>(random_() % options_.flows), trial};
+  const Stream stream{from / rails, to / rails,
+                      from % rails, static_cast<std::uint32_t>(random_() % options_.flows),
+                      trial,        probe_size};
   if (std::bernoulli_distribution(topology_.loss_of(stream, now_))(random_)) return;
   Port& port = ports_[to];
   port.queue.size() < queue_depth ? port.queue.push_back(beat) : void(port.overflowed = true);

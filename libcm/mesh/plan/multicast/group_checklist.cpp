@@ -57,6 +57,11 @@ class GroupChecklist {
                             run_.findings, group_check_of));
   }
 
+  // One finding can fail several lines.
+  void fail_latest_if(bool fails) {
+    if (fails) lines_.back().result = CheckLine::Result::Fail;
+  }
+
   // Of the receivers that have it.
   template <class Value>
   std::vector<double> values_of(std::optional<Value> Endpoint::*field) const {
@@ -80,17 +85,18 @@ class GroupChecklist {
             : fmt::format("{} of {}, in {}", groups_.delivered_streams, count_of(groups_.streams, "stream"),
                           count_of(groups_.groups.size(), "group")),
         "no pair could be probed");
-    std::uint64_t sent = 0;
-    std::uint64_t lost = 0;
-    if (const TrialResult* full = survey_.find({.carrier = Carrier::Multicast, .full = true})) {
-      for (const auto& [pair, detail] : full->details) {
-        sent += detail.flow.sent.value_or(0);
-        lost += detail.flow.lost.value_or(0);
-      }
-    }
-    add("full size", "the groups carry it too",
-        sent == 0 ? "" : fmt::format("{} bytes; lost {} of {}", survey_.multicast_size, lost, sent),
+    fail_latest_if(groups_.delivered_streams < groups_.streams && first_error(run_.findings) != nullptr);
+    const bool loses =
+        groups_.full_size_lost > 0 && std::ranges::any_of(run_.findings, [](const Finding& finding) {
+          return finding.severity == Severity::Error &&
+                 (finding.cause == cause::loss || finding.cause == cause::receiver_overrun);
+        });
+    add("full size", "those streams carry it too",
+        groups_.full_size_sent == 0 ? ""
+                                    : fmt::format("{} bytes; lost {} of {}", survey_.multicast_size,
+                                                  groups_.full_size_lost, groups_.full_size_sent),
         "no group arrived");
+    fail_latest_if(loses);
     std::vector<double> rates;
     rates.reserve(groups_.rates.size());
     for (const auto& [port, rate] : groups_.rates) rates.push_back(rate * survey_.multicast_size * 8 / 1e9);
@@ -100,6 +106,7 @@ class GroupChecklist {
             : "that of --rate",
         rates.empty() ? "" : range_of(rates, rate_text),
         groups_.rate ? "no port could send" : "no --rate was given");
+    fail_latest_if(loses && !rates.empty());
     const std::vector<double> carried = values_of(&Endpoint::groups_carried);
     add("groups", "each port carries all at once",
         carried.empty()
@@ -120,7 +127,7 @@ class GroupChecklist {
   void add_delays() {
     const auto text_of = [&](const std::vector<double>& delays) {
       return delays.empty() ? "" : range_of(delays, [](double ms) {
-                                     return time_text(1000 * ms);
+                                     return fmt::format("{:.0f} ms", ms);
                                    }) + on_how_many(delays.size());
     };
     add("join",

@@ -39,6 +39,8 @@ class PairGroups {
   /// Those that were sent and have never come, or no longer do.
   IndexSet missing() const;
   bool has_stopped() const { return !silent_.empty(); }
+  std::uint64_t full_size_sent() const { return full_.sent; }
+  std::uint64_t full_size_lost() const { return full_.sent - full_.arrived; }
   bool lost_in_latest() const { return lost_in_latest_; }
 
   /// Adds itself to the trial of small datagrams, or to that of full-size ones. `expires` says that time

@@ -315,6 +315,8 @@ void GroupPasses::add_to(Survey& survey) const {
     }
     const IndexSet carried = groups.carried();
     found.streams += groups.meant().size();
+    found.full_size_sent += groups.full_size_sent();
+    found.full_size_lost += groups.full_size_lost();
     found.delivered_streams += carried.size();
     found.receivers[pair.second].carried |= carried;
     if (!carried.empty() && !groups.missing().empty() &&
