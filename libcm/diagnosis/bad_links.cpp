@@ -29,14 +29,8 @@ class LinkNamer {
   }
 
  private:
-  std::uint32_t mtu_of_ends(const TracedFlow& flow) const {
-    return std::min(survey_.endpoints[flow.from].endpoint.active_mtu,
-                    survey_.endpoints[flow.to].endpoint.active_mtu)
-        .value_or(0);
-  }
-
   bool admits_short_mtu(const BadLink& link) const {
-    const std::uint32_t of_ends = mtu_of_ends(*link.flows.front());
+    const std::uint32_t of_ends = mtu_between(survey_, link.flows.front()->from, link.flows.front()->to);
     return std::ranges::any_of(link.ways, [&](const SwitchMap::Way& way) {
       return hops_[way.port].mtu > 0 && hops_[way.port].mtu < of_ends;
     });
@@ -153,7 +147,7 @@ class LinkNamer {
 
   // What every `path_mtu` finding has. The sweeps of `pairs` may all have missed the link.
   void add_sizes(Finding& finding, const TracedFlow& example, const PairSet& pairs) const {
-    if (const std::uint32_t allowed = mtu_of_ends(example); allowed > 0)
+    if (const std::uint32_t allowed = mtu_between(survey_, example.from, example.to); allowed > 0)
       finding.evidence.push_back({"active_mtu", std::int64_t{allowed}});
     std::optional<std::uint32_t> largest;
     for (const auto& [trial, result] : survey_.trials) {
@@ -269,7 +263,7 @@ void name_lesser_links(const Survey& survey, Finding& finding) {
       const Endpoint& from = survey.endpoints[flow.from].endpoint;
       const Endpoint& to = survey.endpoints[flow.to].endpoint;
       const double of_ends = by_rate ? 1000 * std::min(from.link.rate_gbps, to.link.rate_gbps).value_or(0)
-                                     : std::min(from.active_mtu, to.active_mtu).value_or(0);
+                                     : mtu_between(survey, flow.from, flow.to);
       for (std::size_t place = 1; place < flow.hops.size(); ++place) {
         const HopFacts& hop = survey.traces.hops[flow.hops[place]];
         if (const std::uint32_t own = by_rate ? hop.rate_mbps : hop.mtu; own > 0 && own < of_ends)

@@ -150,7 +150,7 @@ std::optional<std::uint32_t> largest_delivered(const Suspect& suspect, const Tri
 void find_short_switch_links(Inquest& inquest, const PairSet& affected, const TrialResult& result) {
   inquest.accuse_switches(affected, result.tested, [&](const Suspect& suspect, const std::string& place) {
     const auto [from, to] = suspect.examples.front();
-    const std::uint32_t allowed = std::min(mtu_of(inquest, from), mtu_of(inquest, to));
+    const std::uint32_t allowed = mtu_between(inquest.survey, from, to);
     // A link lets a little more than its MTU pass, where a packet's headers leave room.
     const std::uint32_t largest = std::bit_floor(largest_delivered(suspect, result).value_or(0));
     Draft finding = error(cause::path_mtu,
@@ -171,7 +171,7 @@ void find_short_paths(Inquest& inquest, const Trial& trial, const TrialResult& r
       result[Symptom::Short] - on_infiniband, result.tested,
       [&](const Suspect& suspect, const std::string& place) {
         const auto [from, to] = suspect.examples.front();
-        const std::uint32_t allowed = std::min(mtu_of(inquest, from), mtu_of(inquest, to));
+        const std::uint32_t allowed = mtu_between(inquest.survey, from, to);
         const std::optional<std::uint32_t> largest = largest_delivered(suspect, result);
         const bool roce = inquest.survey.endpoints[to].endpoint.transport == "RoCE";
         Draft finding =

@@ -24,6 +24,7 @@ std::vector<std::vector<std::uint32_t>> pools_of(const Survey& survey, const Ind
 PortRates::PortRates(const Survey& survey, const LoadSurvey& load)
     : load_(load),
       expected_(survey.expected_rate_gbps.value_or(0)),
+      leaves_(leaves_of(survey)),
       floods_(2 * survey.endpoints.size()),
       pools_(pools_of(survey, load.meant)),
       pool_of_(survey.endpoints.size()),
@@ -37,10 +38,8 @@ PortRates::PortRates(const Survey& survey, const LoadSurvey& load)
   }
   // Paths within a leaf are alike on every leaf of a rail. Those between leaves are alike only among
   // themselves.
-  const std::vector<std::uint32_t> leaves = leaves_of(survey);
   const auto kind_of = [&](std::uint32_t port) {
-    return std::pair(survey.endpoints[port].rail,
-                     pool(port).size() > 1 && leaves[pool(port).front()] == leaves[pool(port).back()]);
+    return std::pair(survey.endpoints[port].rail, shares_a_leaf(port));
   };
   std::map<std::pair<std::uint32_t, bool>, std::vector<double>> by_kind;
   for (const PortSide side : sides()) {
@@ -49,6 +48,10 @@ PortRates::PortRates(const Survey& survey, const LoadSurvey& load)
   std::map<std::pair<std::uint32_t, bool>, double> usual;
   for (const auto& [kind, rates] : by_kind) usual[kind] = quantile(rates, 0.5);
   load.meant.for_each([&](std::uint32_t port) { usual_[port] = usual[kind_of(port)]; });
+}
+
+bool PortRates::shares_a_leaf(std::uint32_t port) const {
+  return pool(port).size() > 1 && leaves_[pool(port).front()] == leaves_[pool(port).back()];
 }
 
 std::vector<PortSide> PortRates::sides() const {
@@ -84,13 +87,12 @@ std::vector<const Throughput*> PortRates::telling_floods(PortSide side) const {
 PortRates::Standing PortRates::standing(PortSide side) const {
   if (best(side) == nullptr) return Standing::Unmeasured;
   if (is_good(side)) return Standing::Good;
-  // A slow link gives the same figure each time, and a busy host does not.
   const double highest = best(side)->gbps;
   const bool is_gross = highest < 0.6 * usual(side.port);
   const auto agreeing = std::ranges::count_if(telling_floods(side), [&](const Throughput* flood) {
-    return is_gross || flood->gbps >= 0.93 * highest;
+    return is_gross || flood->gbps >= agreeing_rate_share * highest;
   });
-  return agreeing >= 3 ? Standing::Slow : Standing::Doubtful;
+  return agreeing >= fewest_agreeing_floods ? Standing::Slow : Standing::Doubtful;
 }
 
 }  // namespace cm

@@ -7,6 +7,10 @@ namespace cm {
 
 /// A port is slow below this share of like ports' rate.
 inline constexpr double least_rate_share = 0.9;
+/// A slow link gives the same figure each time, and a busy host does not: so many floods must reach this
+/// share of the best.
+inline constexpr std::ptrdiff_t fewest_agreeing_floods = 3;
+inline constexpr double agreeing_rate_share = 0.93;
 
 /// One direction of one port.
 struct PortSide {
@@ -45,6 +49,8 @@ class PortRates {
     return floods_[2 * side.port + (side.sends ? 1 : 0)];
   }
   const std::vector<std::uint32_t>& pool(std::uint32_t port) const { return pools_[pool_of_[port]]; }
+  /// Whether its pool is that of a leaf, so that no uplink is on the way.
+  bool shares_a_leaf(std::uint32_t port) const;
   std::vector<PortSide> sides() const;
 
  private:
@@ -52,6 +58,7 @@ class PortRates {
 
   const LoadSurvey& load_;
   const double expected_;
+  const std::vector<std::uint32_t> leaves_;
   std::vector<std::vector<const Throughput*>> floods_;
   std::vector<std::vector<std::uint32_t>> pools_;
   std::vector<std::size_t> pool_of_;

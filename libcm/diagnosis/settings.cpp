@@ -135,6 +135,11 @@ Findings merge_host_findings(const Survey& survey) {
   return merged;
 }
 
+std::uint32_t mtu_between(const Survey& survey, std::uint32_t from, std::uint32_t to) {
+  return std::min(survey.endpoints[from].endpoint.active_mtu, survey.endpoints[to].endpoint.active_mtu)
+      .value_or(0);
+}
+
 Findings compare_mtus(const Survey& survey) {
   Findings findings;
   const std::uint32_t expected = survey.expected_mtu.value_or(0);

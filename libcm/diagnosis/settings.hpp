@@ -8,6 +8,9 @@ namespace cm {
 /// One finding for hosts that say the same, and for many that have the same cause.
 Findings merge_host_findings(const Survey& survey);
 
+/// The largest datagram that both ports allow; 0 if one is not known.
+std::uint32_t mtu_between(const Survey& survey, std::uint32_t from, std::uint32_t to);
+
 Findings compare_mtus(const Survey& survey);
 
 /// Adds to `barred` the pairs that their pkeys do not allow to talk.

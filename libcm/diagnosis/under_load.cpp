@@ -7,7 +7,6 @@
 #include "core/quantile.hpp"
 #include "core/text.hpp"
 #include "diagnosis/inquest.hpp"
-#include "diagnosis/leaves.hpp"
 #include "diagnosis/port_rates.hpp"
 #include "diagnosis/settings.hpp"
 
@@ -87,9 +86,7 @@ class RateReview {
               .with("direction", direction)
               .on_ports(culprits_of(survey_, ports));
       // Alone on its leaf, a port cannot be told from the leaf's uplinks.
-      const std::vector<std::uint32_t> leaves = leaves_of(survey_);
-      const Ports& pool = rates_.pool(ports.front());
-      if (are_many || leaves[pool.front()] != leaves[pool.back()]) finding.confidence = Confidence::Likely;
+      if (are_many || !rates_.shares_a_leaf(ports.front())) finding.confidence = Confidence::Likely;
       findings_.push_back(std::move(finding));
     }
   }
@@ -102,10 +99,11 @@ class RateReview {
       const PortSide other = side.facing(pool[0] + pool[1] - side.port);
       const double gbps = rates_.best(side)->gbps;
       const auto steady = std::ranges::count_if(rates_.floods(side), [&](const Throughput* flood) {
-        return flood->to == other.port && flood->limit == Limit::Path && flood->gbps >= 0.93 * gbps &&
+        return flood->to == other.port && flood->limit == Limit::Path &&
+               flood->gbps >= agreeing_rate_share * gbps &&
                flood->gbps_at_most < least_rate_share * rates_.usual(side.port);
       });
-      if (rates_.is_good(other) || steady < 3) continue;
+      if (rates_.is_good(other) || steady < fewest_agreeing_floods) continue;
       named_.insert({side, other});
       const Ports ends{side.port, other.port};
       const std::vector<std::string> names = names_of(survey_, ends);
