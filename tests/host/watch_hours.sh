@@ -26,7 +26,7 @@ long_busy_hosts_are_no_broken_fabric() {
 }
 
 # The log of all hosts, with that of the processes that have been killed.
-join_logs() { cat killed.jsonl watch*.out >all.out; }
+join_logs() { nap 1 && cat killed.jsonl watch*.out >all.out; }
 
 # has_new raised|cleared HOST: since the time `since`.
 has_new() {

@@ -188,8 +188,8 @@ control::PortMark BeatPort::mark(const control::BeatShare* share, const BeatRost
         static_cast<std::uint32_t>(std::min<std::int64_t>((now - stream.began) / 1ms, UINT32_MAX)), goes_on});
     constexpr std::uint64_t fewest_round_trips = 6;
     if (stream.round_trips.samples() >= fewest_round_trips) {
-      const auto in_ns = [&](double share) {
-        return static_cast<std::uint32_t>(std::min<Duration>(stream.round_trips.percentile(share), 4s) / 1ns);
+      const auto in_ns = [&](double rank) {
+        return static_cast<std::uint32_t>(std::min<Duration>(stream.round_trips.percentile(rank), 4s) / 1ns);
       };
       std::tie(sent.least_rtt_ns, sent.median_rtt_ns) = std::pair(in_ns(0), in_ns(0.5));
       stream.round_trips = {};
