@@ -1,4 +1,4 @@
-# shellcheck shell=bash source-path=SCRIPTDIR disable=SC2154,SC2034
+# shellcheck shell=bash source-path=SCRIPTDIR disable=SC2154,SC2034,SC2016
 # fabcheck multicast on a bridge of namespaces.
 source "$checkout/tests/support/multicast.sh"
 
@@ -44,8 +44,9 @@ long_a_host_that_drops_groups_is_told_from_the_switch() {
 long_a_host_that_refuses_joins_is_told_from_the_switch() {
   make_hosts 3
   switch_prunes
+  # Each group then takes a socket, and only host 3 is short of those.
   in_host 3 sysctl -qw net.ipv4.igmp_max_memberships=1
-  prefix=(prlimit --nofile=120)
+  prefix=(sh -c 'if ip address | grep -q 198.18.0.3/; then ulimit -n 120; fi; exec "$@"' sh)
   multicast 3 1 --group 239.1.1.1 --groups 200
   expect_json leader '.findings[0] | .cause == "group_limit" and .hosts == ["198.18.0.3"] and .evidence.limit_in == "host"'
   expect_json leader '[.endpoints[].groups_carried] | .[0] == 200 and .[2] > 0 and .[2] < 120'

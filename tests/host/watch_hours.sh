@@ -52,7 +52,7 @@ size_of() {
 long_every_fault_is_raised_and_cleared_and_nothing_grows() {
   local end host since fault faults=0 name
   local -a early late
-  local -A first_sizes
+  local -A first_sizes=()
   patience=180
   watch_options=(--interval 2)
   watch_hosts 16

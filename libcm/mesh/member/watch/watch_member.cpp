@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "core/text.hpp"
+#include "mesh/member/watch/removed_devices.hpp"
 #include "provider/udp_socket.hpp"
 
 namespace cm {
@@ -106,6 +107,7 @@ void WatchMember::tend() {
                             : may_open;
   if (!searches) return;
   last_search_ = now;
+  if (!lost.empty() && abilities_of(options_.provider).rdma) close_removed_devices();
   const std::vector<std::size_t> opening = member_.reopen(lost);
   has_changed_ = has_changed_ || care_.size() != rails_.size();
   care_.resize(rails_.size());

@@ -129,7 +129,8 @@ bool is_absence(const Finding& finding) {
       cause::outage,       cause::port_down,        cause::device_removed,
       cause::no_device,    cause::peer_unreachable, cause::rdma_blocked,
       cause::one_way,      cause::host_missing,     cause::no_rdma_on_interface,
-      cause::rail_missing, cause::bad_gid,          cause::no_route};
+      cause::rail_missing, cause::bad_gid,          cause::no_route,
+      cause::no_driver,    cause::no_device_node,   cause::no_subnet_manager};
   return std::ranges::count(absences, finding.cause) > 0;
 }
 
