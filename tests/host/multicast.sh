@@ -52,6 +52,21 @@ long_a_host_that_refuses_joins_is_told_from_the_switch() {
   expect_json leader '[.endpoints[].groups_carried] | .[0] == 200 and .[2] > 0 and .[2] < 120'
 }
 
+long_a_run_that_is_stopped_blames_nobody() {
+  local command=(fabcheck multicast -P ip --json --hosts '198.18.0.[1-3]' --groups 400 --duration 60 --max-loss 90)
+  make_hosts 3
+  switch_prunes
+  switch_does 'oifname p3 ip daddr 239.0.0.0/8 ip length > 1000 counter numgen random mod 4 0 drop'
+  start member2 in_host 2 "${command[@]}"
+  start member3 in_host 3 "${command[@]}"
+  start leader nsenter --net="/proc/${command_pid[host1]}/ns/net" "${command[@]}"
+  eventually is_soaking
+  signal leader INT
+  finish leader 130
+  expect_errors leader interrupted
+}
+is_soaking() { (($(packets_counted) > 3000)); }
+
 long_a_switch_that_floods_and_has_no_querier() {
   make_hosts 3
   multicast 3 0

@@ -257,3 +257,36 @@ test_wrong_usage_launches_nothing() {
   run version 0 "${bringup[@]}" --version
   expect_out version '^bringup \(cmkit\) [0-9]'
 }
+
+test_multicast_takes_its_groups_along() {
+  use clush
+  printf '%s\r\n' "# it's \$HOME" 239.1.1.1-239.1.1.3 >groups.txt
+  # A bash before 5.1 has no SRANDOM.
+  echo 'unset SRANDOM' >old_bash
+  BASH_ENV=$scratch/old_bash run groups 0 "${bringup[@]}" multicast --hosts 'node[01-04]' --group-list groups.txt --json
+  expect_json groups '[.endpoints[].groups_carried] == [3, 3, 3, 3]'
+}
+
+watch_has_ended_on() { ! ip netns pids "$1" | xargs -r ps -o args= -p | grep "^[^ ]*fabcheck watch" >/dev/null; }
+
+long_a_watch_passes_on_its_events_until_it_is_stopped() {
+  local watch=(watch --hosts 'node[01-04]' --interval 1 --timeout 2)
+  use clush
+  run no_report 2 "${bringup[@]}" "${watch[@]}" -o night.html
+  run quiet 0 "${bringup[@]}" "${watch[@]}" --duration 3
+  refute_out quiet .
+  start night "${bringup[@]}" "${watch[@]}" --json
+  await night Watching
+  sleep 5
+  ip link set node03 down && sleep 1 && ip link set node03 up
+  await night '^\{"time":.*"event":"cleared".*"hosts":\["node03"\]'
+  signal night INT
+  finish night 130
+  eventually watch_has_ended_on node01
+}
+
+long_a_watch_under_srun_ends_with_its_verdict() {
+  use srun
+  run low 1 "${bringup[@]}" watch --hosts 'node[01-04]' --interval 1 --duration 5 --expect-mtu 8000
+  expect_out low ' raised  error: mtu_below_expected'
+}

@@ -27,6 +27,8 @@ class PairGroups {
 
   /// `sent` are the groups that got the whole count. True if some arrived that had been missing.
   bool add(const Terms& terms, IndexSet sent, const IndexSet& heard, const control::SenderCount& count);
+  /// For a run that ended before it could tell a group that has stopped from one that lost a pass.
+  void forget_silence() { silent_ = {}; }
   void set_round_trips(std::optional<RoundTrips> trips) { round_trips_ = trips; }
 
   const IndexSet& meant() const { return meant_; }
@@ -35,6 +37,8 @@ class PairGroups {
     return sent.count_in(has_had_pass() ? carried() : meant_);
   }
   bool has_had_pass() const { return !tried_.empty(); }
+  /// Until then, a join may only be slow.
+  bool has_had_count() const { return small_.sent + small_.sent_in_vain > 0; }
   IndexSet carried() const;
   /// Those that were sent and have never come, or no longer do.
   IndexSet missing() const;

@@ -303,8 +303,12 @@ void GroupPasses::add_to(Survey& survey) const {
   TrialResult& small = survey.trials.try_emplace({Carrier::Multicast}, ports).first->second;
   TrialResult& full =
       survey.trials.try_emplace({.carrier = Carrier::Multicast, .full = true}, ports).first->second;
-  for (const auto& [key, groups] : pairs_) {
+  for (auto [key, groups] : pairs_) {
     const Pair pair{key.second, key.first};
+    if (phase_ != Phase::Over || !takes_part(pair.first) || !takes_part(pair.second)) {
+      if (!groups.has_had_count()) continue;
+      groups.forget_silence();
+    }
     groups.report(pair, false, soaked_ > 0s, survey.max_loss, small);
     groups.report(pair, true, soaked_ > 0s, survey.max_loss, full);
     if (groups_ == 1) {
