@@ -17,6 +17,13 @@ Names story_of(const Changes& changes) {
   return story;
 }
 
+std::string messages_of(const Changes& changes) {
+  std::string messages;
+  for (const WatchSimulation::Change& change : changes)
+    messages += fmt::format("{:.1f} s: {}\n", to_seconds(change.noticed), change.event.finding.message);
+  return messages;
+}
+
 Names one_event(const std::string& what) {
   return {"raised " + what, "cleared " + what};
 }
@@ -52,7 +59,7 @@ TEST(SmallFabric, AWatchMakesFewEventsOfAPortThatFlaps) {
   WatchSimulation watch({}, 1, 1s);
   for (int flap = 1; flap <= 15; ++flap) watch.plant({.host = 2, .from = flap * 8s, .until = flap * 8s + 1s});
   const Changes changes = watch.run_until(160s);
-  ASSERT_EQ(changes.size(), 6U) << fmt::format("{}", fmt::join(story_of(changes), "\n"));
+  ASSERT_EQ(changes.size(), 6U) << messages_of(changes);
   EXPECT_EQ(changes.back().event.episodes, 13U);
   expect_times(changes.back().event, 24s, 121s);
 }
@@ -68,7 +75,7 @@ TEST(LargeFabric, AWatchBlamesALeafAndNotItsHosts) {
   WatchSimulation watch({.leaves = 4, .hosts_a_leaf = 8}, 1);
   watch.plant({.place = Leaf, .leaf = 2, .from = 25s, .until = 50s});
   const Changes changes = watch.run_until(100s);
-  ASSERT_EQ(changes.size(), 2U) << fmt::format("{}", fmt::join(story_of(changes), "\n"));
+  ASSERT_EQ(changes.size(), 2U) << messages_of(changes);
   EXPECT_EQ(changes[0].event.finding.confidence, Confidence::Likely);
   EXPECT_NE(changes[0].event.finding.message.find("leaf=2"), std::string::npos)
       << changes[0].event.finding.message;
@@ -92,10 +99,9 @@ TEST(AnyFabric, AWatchMakesOneEventOfOneFault) {
     const Changes changes = watch.run_until(fault.until + 70s);
     const Names wanted = one_event(
         fmt::format("{} h{}{}", is_cut ? "outage" : "loss", fault.host, shape.rails > 1 ? "/dev0" : ""));
-    EXPECT_EQ(story_of(changes), wanted);
+    EXPECT_EQ(story_of(changes), wanted) << messages_of(changes);
     if (story_of(changes) != wanted) continue;
-    // The interval in which it began does not count.
-    EXPECT_LE(changes[0].noticed, from + (is_cut ? 13s : 40s));
+    EXPECT_LE(changes[0].noticed, from + (is_cut ? 14s : 31s));
     if (is_cut) expect_times(changes[1].event, fault.from, fault.until);
   }
 }

@@ -162,7 +162,8 @@ void WatchPlan::diagnose() {
     back = std::max(back, port->opened);
   }
   events_.update(std::move(interval), now_);
-  focus_ = focus_of(ledger_, standings);
+  const BeatFocus earlier = std::exchange(focus_, focus_of(ledger_, standings));
+  is_refocusing_ = !std::ranges::includes(earlier.keen, focus_.keen);
 }
 
 }  // namespace cm

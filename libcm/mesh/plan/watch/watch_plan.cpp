@@ -76,7 +76,7 @@ std::optional<Round> WatchPlan::next(TimePoint now) {
     if (std::optional<Round> round = end_interval()) return round;
   }
   if (next_count_) return now >= *next_count_ ? std::optional(count_round()) : std::nullopt;
-  if (now < next_mark_) return search_round();
+  if (now < next_mark_) return is_refocusing_ ? mark_round() : search_round();
   // Each kind is asked for once before a mark, so that a host that does not answer holds up nothing.
   const bool was_catching_up = was == Asked::Description || was == Asked::Roster;
   const auto lacks = [&](bool Todo::*what) {
@@ -129,8 +129,8 @@ Round WatchPlan::roster_round() {
 Round WatchPlan::mark_round() {
   ledger_.begin_round();
   const Duration interval = options_.watch->interval;
-  const auto turn = static_cast<std::uint64_t>(intervals_ / ((shortest_turn + interval - 1ns) / interval));
-  const auto request_for = [this, shares = beat_shares(fabric_, focus_, turn)](std::uint32_t host) {
+  if (!is_refocusing_) turn_ = intervals_ / ((shortest_turn + interval - 1ns) / interval);
+  const auto request_for = [this, shares = beat_shares(fabric_, focus_, turn_)](std::uint32_t host) {
     control::Mark request;
     for (const std::uint32_t port : fabric_.layout.positions[host]) request.shares.push_back(shares[port]);
     return request;
@@ -157,7 +157,11 @@ std::optional<Round> WatchPlan::end_interval() {
   // Half the evidence could put a cut on the wrong end, and a host that is late soon answers or is absent.
   constexpr std::uint32_t most_retries = 2;
   const Duration interval = options_.watch->interval;
-  if (has_gaps_ && retries_++ < most_retries) {
+  if (std::exchange(is_refocusing_, false) && now_ < next_mark_) return std::nullopt;
+  // The same holds for a cut whose end only some of its pairs have seen.
+  const bool is_healing = std::ranges::any_of(
+      ledger_.cuts(), [&](const BeatCut& cut) { return cut.is_new && cut.ended > now_ - 500ms; });
+  if ((has_gaps_ || is_healing) && retries_++ < most_retries) {
     next_mark_ = now_ + std::min<Duration>(interval, 1s);
     return std::nullopt;
   }

@@ -77,6 +77,8 @@ class WatchPlan {
   std::optional<TimePoint> next_count_;
   bool has_gaps_ = false;  ///< Some host that is here missed the mark or the count.
   std::uint32_t retries_ = 0;
+  bool is_refocusing_ = false;  ///< An extra mark is due, only to give new orders.
+  std::uint64_t turn_ = 0;
   std::uint64_t intervals_ = 0;
   bool had_events_ = false;
 
