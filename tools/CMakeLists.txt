@@ -16,11 +16,14 @@ add_executable(fabcheck
   fabcheck/main.cpp
   fabcheck/fabric_command.cpp
   fabcheck/mesh_command.cpp
+  fabcheck/multicast_command.cpp
   fabcheck/partitions_command.cpp
   fabcheck/subnet_command.cpp
   fabcheck/report_command.cpp
+  fabcheck/probe_options.cpp
+  fabcheck/watch_command.cpp
 )
-target_link_libraries(fabcheck PRIVATE tools_common)
+target_link_libraries(fabcheck PRIVATE cm_watch tools_common)
 
 foreach(tool mckey udaddy rc_pingpong)
   add_executable(${tool} ${tool}/main.cpp)

@@ -3,6 +3,7 @@ target_sources(cm_internal PRIVATE
   control/directory.cpp
   control/meeting.cpp
   control/messages.cpp
+  control/terms.cpp
   leader.cpp
   member/beacon_socket.cpp
   member/beacons.cpp
@@ -13,6 +14,12 @@ target_sources(cm_internal PRIVATE
   member/local_port.cpp
   member/member.cpp
   member/member_part.cpp
+  member/multicast/group_nodes.cpp
+  member/multicast/group_site.cpp
+  member/multicast/host_groups.cpp
+  member/multicast/join_timer.cpp
+  member/multicast/listeners.cpp
+  member/multicast/port_groups.cpp
   member/pair_record.cpp
   member/partition_member.cpp
   member/partition_ports.cpp
@@ -25,6 +32,8 @@ target_sources(cm_internal PRIVATE
   member/route_reader.cpp
   member/sizes.cpp
   member/tracer.cpp
+  member/watch/beat_port.cpp
+  member/watch/watch_member.cpp
   mesh.cpp
   options.cpp
   plan/answers.cpp
@@ -37,6 +46,11 @@ target_sources(cm_internal PRIVATE
   plan/link_search.cpp
   plan/load_plan.cpp
   plan/load_result.cpp
+  plan/multicast/group_checklist.cpp
+  plan/multicast/group_ledger.cpp
+  plan/multicast/group_passes.cpp
+  plan/multicast/join_rounds.cpp
+  plan/multicast/multicast_plan.cpp
   plan/partition_check.cpp
   plan/partition_pairs.cpp
   plan/partition_result.cpp
@@ -47,6 +61,13 @@ target_sources(cm_internal PRIVATE
   plan/schedule.cpp
   plan/slow_link_search.cpp
   plan/trace_rounds.cpp
+  plan/watch/beat_ledger.cpp
+  plan/watch/beat_schedule.cpp
+  plan/watch/beat_survey.cpp
+  plan/watch/event_book.cpp
+  plan/watch/outages.cpp
+  plan/watch/watch_diagnosis.cpp
+  plan/watch/watch_plan.cpp
   plan/wave.cpp
   plan/wire_search.cpp
 )

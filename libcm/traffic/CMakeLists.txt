@@ -1,7 +1,9 @@
 target_sources(cm_internal PRIVATE
+  beat_counter.cpp
   exchange.cpp
   flood_counter.cpp
   flood_sender.cpp
+  group_counter.cpp
   histogram.cpp
   inflow.cpp
   known_receivers.cpp
