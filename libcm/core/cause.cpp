@@ -64,16 +64,20 @@ constexpr Cause causes[] = {
      .error_number = ENODEV,
      .advice = "Use an address of an RDMA port. In a mesh, name the ports with rails=."},
     {.name = cause::reverse_path_filter,
-     .advice = "Set rp_filter to 2 for that interface, or route the source through it."},
-    {.name = cause::wrong_interface, .advice = "Join on the interface that the traffic arrives by."},
+     .error_number = ETIMEDOUT,
+     .advice = "Add a route to the source through that interface, or set its rp_filter to 2. With no route "
+               "back at all, set it to 0, there and for all."},
+    {.name = cause::wrong_interface,
+     .error_number = ETIMEDOUT,
+     .advice = "Give -b the address of the interface that the traffic arrives by."},
     {.name = cause::source_missing, .advice = "Name the sender with --source, or in the group list."},
     {.name = cause::bad_gid,
      .error_number = EINVAL,
      .advice = "Leave out -g with cmkit, and give it to a stock peer on RoCE. If the GID table is full, "
                "remove unused addresses."},
     {.name = cause::overlapping_subnets,
-     .advice =
-         "Give each interface its own subnet. Or route by source, with arp_ignore=1 and arp_announce=2."},
+     .advice = "Give each interface its own subnet. Or route by source, with arp_ignore=1 and "
+               "arp_announce=2. Without rules by source, rp_filter must not be 1."},
     {.name = cause::rail_missing,
      .error_number = ENODEV,
      .advice = "Look for the port with `fabcheck info`. If it is not there, look for its adapter with lspci "
@@ -160,7 +164,9 @@ constexpr Cause causes[] = {
      .advice = "Turn on IGMP or MLD snooping in the VLAN, and give it a querier."},
     {.name = cause::no_querier,
      .advice = "Enable the IGMP or MLD querier on a switch or router of the VLAN."},
-    {.name = cause::group_limit, .advice = "Raise the limit on groups, or use fewer on that port."},
+    {.name = cause::group_limit,
+     .error_number = ETIMEDOUT,
+     .advice = "Raise the limit on groups, or use fewer on that port."},
     {.name = cause::slow_join,
      .advice =
          "Look for lost or rate-limited membership reports, and at the load of the switch's processor."},
@@ -169,7 +175,9 @@ constexpr Cause causes[] = {
          "Move the cable to a switch of the port's own rail, or put its switch port in that rail's VLAN.",
      .on_infiniband = "Move the cable to a switch of the port's own rail."},
     {.name = cause::ttl_too_low,
-     .advice = "Raise the hoplimit of that route, which `ip route get PEER` shows, or take it off."},
+     .error_number = ETIMEDOUT,
+     .advice = "Raise the hoplimit of that route, which `ip route get PEER` shows, or take it off. For "
+               "multicast, raise the sender's --hop-limit."},
     {.name = cause::one_way,
      .advice = "Look for an ACL or firewall rule in that direction, then check the netmasks, the routes and "
                "the switch port's VLAN.",

@@ -43,6 +43,29 @@ enum class Limit { Path, Sender, Receiver };
 /// "path", "sender" or "receiver".
 std::string_view name_of(Limit limit);
 
+/// What a listener saw of someone else's packets from one source.
+struct FeedFigures {
+  std::uint64_t packets = 0;   ///< All of them, the duplicates and the malformed too.
+  std::uint64_t bytes = 0;     ///< Of UDP or UD payload.
+  double first_packet_ms = 0;  ///< Since the join.
+  double longest_gap_ms = 0;
+  std::uint32_t largest_burst = 0;  ///< The most packets in any millisecond.
+  std::uint32_t largest_packet = 0;
+  std::optional<std::uint64_t> malformed;  ///< These two need sequence numbers.
+  std::optional<std::uint32_t> restarts;
+  std::optional<std::uint8_t> ttl;  ///< What was left of it.
+};
+
+/// The A and B copies of a feed, over the numbers that either carried.
+struct FeedPair {
+  std::string a;
+  std::string b;
+  std::uint64_t sent = 0;
+  std::uint64_t lost_a = 0;
+  std::uint64_t lost_b = 0;
+  std::uint64_t lost_both = 0;
+};
+
 /// Traffic of one kind from one endpoint to another.
 struct Flow {
   FlowKind kind = FlowKind::Ud;
@@ -77,6 +100,13 @@ struct Flow {
   std::optional<std::uint32_t> arrived_tos;  ///< If that was not of the class that it was sent in.
   std::optional<double> gbps;                ///< Payload delivered under load.
   std::optional<Limit> limited_by;
+  std::optional<double> bits_per_second;  ///< Of payload, in mckey and udaddy.
+  std::optional<double> join_delay_ms;    ///< To the first datagram of a sender that was already sending.
+  std::optional<std::uint64_t>
+      sent_while_joining;           ///< The part of `sent_before_join` that left in that time.
+  std::uint64_t lost_at_start = 0;  ///< The part of `lost` before the first that arrived. It is not reported.
+  std::optional<std::uint16_t> group_port;  ///< The UDP port of a feed.
+  std::optional<FeedFigures> feed;
 };
 
 /// Several ports' datagrams to one, together more than it can take.
@@ -222,6 +252,8 @@ struct RunResult {
   std::vector<CheckLine> checklist;
   std::vector<Incast> incasts;
   std::optional<TracedFabric> traced;
+
+  std::vector<FeedPair> feed_pairs;  ///< Only from mckey.
 };
 
 /// For `RunResult::started`.

@@ -5,6 +5,7 @@ target_sources(cm_internal PRIVATE
   fabric_loss.cpp
   flows.cpp
   group_advice.cpp
+  group_silence.cpp
   host.cpp
   host_check.cpp
   host_faults.cpp

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/cause.hpp"
+#include "core/group_list.hpp"
 #include "core/text.hpp"
 
 namespace cm {
@@ -38,9 +39,11 @@ class Affected {
     std::set<std::string> troubled;
     std::set<std::string> all;
     for (const Flow& flow : flows) {
+      names_groups_ = names_groups_ || flow.feed || flow.group != flows[0].group;
       if (flow.kind == FlowKind::Multicast) all.insert(flow.to);
       if (amount(flow) <= 0) continue;
       if (flow.kind == FlowKind::Multicast) troubled.insert(flow.to);
+      if (const auto group = Address::parse(flow.group)) groups_.push_back(*group);
       if (count_++ == 0 || amount(flow) > amount(*worst_)) worst_ = &flow;
     }
     // Receivers stand out only beside others that are well.
@@ -52,9 +55,16 @@ class Affected {
   const Flow& operator*() const { return *worst_; }
   const std::vector<std::string>& suspects() const { return suspects_; }
 
+  /// Adds the groups, where there is more than one to choose from.
+  Finding with_groups(Finding finding) const {
+    if (names_groups_ && !groups_.empty()) finding.evidence.push_back({"groups", ranges_of(groups_, 16)});
+    return finding;
+  }
+
   /// `what` happened to the worst flow.
   std::string sentence(const std::string& what) const {
-    return fmt::format("From {} to {}, {}{}.", worst_->from, worst_->to, what,
+    return fmt::format("From {} to {}{}, {}{}.", worst_->from, worst_->to,
+                       worst_->feed ? " on " + worst_->group : "", what,
                        count_ > 1 ? fmt::format(" (the worst of {} such flows)", count_) : "");
   }
 
@@ -62,6 +72,8 @@ class Affected {
   std::size_t count_ = 0;
   const Flow* worst_ = nullptr;
   std::vector<std::string> suspects_;
+  std::vector<Address> groups_;
+  bool names_groups_ = false;
 };
 
 Finding loss_finding(const Affected& lossy, double max_loss, bool infiniband) {
@@ -90,6 +102,21 @@ Finding loss_finding(const Affected& lossy, double max_loss, bool infiniband) {
         "net.core.rmem_max), or lower --rate.";
   } else if (in_outages > lost / 2) {
     fix = "Most were lost while nothing arrived at all: find what happened at the time of each outage.";
+  } else if (lossy->kind == FlowKind::Multicast &&
+             lossy->lost_at_start > std::max<std::uint64_t>(lost / 2, 1)) {
+    fix =
+        "They were the first that were sent, so the network had probably not yet acted on the join. Give the "
+        "sender "
+        "--receivers, or a longer --settle.";
+  } else if (lossy->feed && percent_lost(*lossy) > 60) {
+    fix =
+        "Check the field that --feed names, and its byte order: the number must rise by one with each "
+        "packet.";
+  } else if (lossy->feed) {
+    fix =
+        "Listen nearer to the sender, to see whether they ever left it; then read the error and discard "
+        "counters "
+        "of the ports in between.";
   } else if (!lossy->received) {
     fix = "They never left this host: check its link.";
   } else if (!lossy->sent) {
@@ -104,7 +131,31 @@ Finding loss_finding(const Affected& lossy, double max_loss, bool infiniband) {
                       .with("percent", percent_lost(*lossy))
                       .on(lossy.suspects());
   if (overrun == lost) finding.confidence = Confidence::Likely;
-  return finding;
+  return lossy.with_groups(std::move(finding));
+}
+
+// In milliseconds. At a low rate, a long wait for the first datagram is no delay of the join.
+double join_delay(const Flow& flow) {
+  constexpr double unremarkable = 250;
+  return flow.sent_while_joining > 1U && flow.join_delay_ms > unremarkable ? *flow.join_delay_ms : 0;
+}
+
+// A switch may take a second. What passes the receiver by after that weighs as loss does.
+Finding slow_join_finding(const Affected& slow, double max_loss, bool infiniband) {
+  constexpr double allowance = 1000;
+  const double delay = *slow->join_delay_ms;
+  const double missed = static_cast<double>(*slow->sent_while_joining) * std::max(1 - allowance / delay, 0.0);
+  const bool fails = 100 * missed > max_loss * (missed + static_cast<double>(offered(*slow)));
+  return slow.with_groups(
+      (fails ? error : warning)(
+          cause::slow_join,
+          slow.sentence(fmt::format(
+              "the first datagram came {:.0f} ms after the join, and about {} passed by meanwhile", delay,
+              *slow->sent_while_joining)),
+          infiniband ? "Look at the load and the log of the subnet manager, which programs the switches for "
+                       "each join."
+                     : advice_for(cause::slow_join))
+          .with("join_delay_ms", delay));
 }
 
 // In a sweep, a flow's sizes follow each other. If from one of them on nothing arrives, that is no chance
@@ -178,6 +229,8 @@ Findings judge_flows(std::span<const Flow> flows, double max_loss, std::optional
   const Affected at_fault(flows, percent_at_fault);
   if (const Affected lossy = at_fault ? at_fault : Affected(flows, percent_lost))
     findings.push_back(loss_finding(lossy, max_loss, infiniband));
+  if (const Affected slow(flows, join_delay); slow)
+    findings.push_back(slow_join_finding(slow, max_loss, infiniband));
   if (const Affected broken(flows, longest_outage); broken) {
     findings.push_back(warning(
         cause::outage,

@@ -31,6 +31,8 @@ class Examination {
     // A down interface comes before the route, which it takes with it.
     if (check_address() && check_netdev() && check_route()) {
       check_overlap();
+      if (std::optional<Finding> dropped = reverse_path_fault(question_, evidence_, local()))
+        check_.report(HostItem::Route, "rp_filter drops what the peer sends", std::move(*dropped));
       if (question_.needs_rdma) {
         check_gid();
         check_partition();
@@ -272,11 +274,7 @@ class Examination {
   void report_overlap(std::string detail, std::string message, const std::string& one,
                       const std::string& other) {
     check_.report(HostItem::Route, std::move(detail),
-                  warning(cause::overlapping_subnets, std::move(message),
-                          "Give each interface a subnet of its own, or route by source (ip rule) and set "
-                          "arp_ignore=1 and arp_announce=2.")
-                      .with("netdev", one)
-                      .with("other_netdev", other));
+                  overlap_warning(std::move(message), one, other, evidence_));
   }
 
   void check_overlap() {

@@ -53,6 +53,8 @@ bool explains(const Finding& found, const Finding& failure) {
                               cause::no_rdma_on_interface, cause::bad_gid, cause::ttl_too_low})) {
     return failed_to_bind || failed_to_reach(failure);
   }
+  if (found.cause == cause::reverse_path_filter)
+    return is_any_of(failure.cause, {cause::peer_unreachable, cause::no_traffic});
   if (found.cause == cause::peer_unreachable) return failure.cause == cause::peer_unreachable;
   // The CM cannot make a QP on an interface whose partition the port lacks.
   return (failed_to_reach(failure) || failure.cause == cause::system_error) &&

@@ -97,6 +97,40 @@ Finding hop_limit_too_low(const std::string& peer, const std::string& router, st
       .with("router", router);
 }
 
+Finding overlap_warning(std::string message, const std::string& one, const std::string& other,
+                        const HostEvidence& evidence) {
+  std::string fix =
+      "Give each interface a subnet of its own, or route by source (ip rule) and set arp_ignore=1 and "
+      "arp_announce=2.";
+  std::vector<std::string> strict;
+  for (const std::string& name : {one, other}) {
+    if (const Netdev* netdev = evidence.find_netdev(name); netdev != nullptr && netdev->rp_filter == 1)
+      strict.push_back(name);
+  }
+  if (!strict.empty()) {
+    fix += fmt::format(
+        " rp_filter is 1 on {}: without rules by source, set it to 2, or ARP requests and UDP are dropped "
+        "where the route back leaves by the other.",
+        list_of(strict));
+  }
+  return warning(cause::overlapping_subnets, std::move(message), std::move(fix))
+      .with("netdev", one)
+      .with("other_netdev", other);
+}
+
+std::optional<Finding> reverse_path_fault(const HostQuestion& question, const HostEvidence& evidence,
+                                          const LocalAddress* local) {
+  if (!evidence.filtered || local == nullptr) return std::nullopt;
+  // The peer's packets may yet come in by the interface that the route back takes.
+  Finding finding = reverse_path_finding(*evidence.filtered).likely();
+  finding.fix +=
+      fmt::format(" A rule by source does it too: ip rule add from {} table N.", local->address.text());
+  // An adapter takes RDMA past the kernel. Only a neighbour's ARP requests then meet the filter.
+  if (question.needs_rdma && !local->subnet_holds(evidence.filtered->source))
+    finding.severity = Severity::Warning;
+  return finding;
+}
+
 Finding port_fault(const Port& port, const HostEvidence& evidence) {
   Finding finding = inactive_port(port.name(), port.transport, port.state);
   const std::vector<std::string> netdevs = evidence.netdevs_of(port);

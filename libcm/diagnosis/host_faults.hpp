@@ -31,4 +31,12 @@ std::optional<Finding> flapping(const std::string& link, std::uint64_t times_dow
 /// Why a port is not active.
 Finding port_fault(const Port& port, const HostEvidence& evidence);
 
+/// Two interfaces that traffic may confuse. The fix covers rp_filter, where that is strict on either.
+Finding overlap_warning(std::string message, const std::string& one, const std::string& other,
+                        const HostEvidence& evidence);
+
+/// If the kernel drops what the peer sends to `local`.
+std::optional<Finding> reverse_path_fault(const HostQuestion& question, const HostEvidence& evidence,
+                                          const LocalAddress* local);
+
 }  // namespace cm

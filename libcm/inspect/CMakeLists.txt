@@ -1,5 +1,6 @@
 target_sources(cm_internal PRIVATE
   ethernet.cpp
+  group_tap.cpp
   host.cpp
   link_counters.cpp
   management.cpp

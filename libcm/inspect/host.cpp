@@ -124,6 +124,7 @@ const Port* HostEvidence::port_of(const LocalAddress& local) const {
 
 HostEvidence gather_host(const HostQuestion& question) {
   HostEvidence evidence{.addresses = local_addresses(question.source), .netdevs = list_netdevs()};
+  for (Netdev& netdev : evidence.netdevs) netdev.rp_filter = reverse_path_mode(netdev.name);
   if (!question.needs_rdma) return evidence;
   evidence.verbs_devices = list_devices();
   evidence.ports = list_ports(evidence.device_problems);
@@ -151,6 +152,7 @@ void gather_path(HostEvidence& evidence, const HostQuestion& question, const Loc
   if (!evidence.route)
     evidence.route = find_route(peer, source != nullptr ? std::optional(source->address) : std::nullopt);
   if (!evidence.route || evidence.route->local || peer.is_multicast()) return;
+  if (source != nullptr) evidence.filtered = find_reverse_path_drop(source->netdev, peer, source->address);
 
   // Bound traffic leaves by its own interface, wherever the route points.
   const bool on_link = source != nullptr && source->subnet_holds(peer);

@@ -6,6 +6,7 @@
 #include "inspect/neighbour.hpp"
 #include "inspect/network.hpp"
 #include "inspect/rdma_stack.hpp"
+#include "inspect/reverse_path.hpp"
 
 namespace cm {
 
@@ -50,8 +51,9 @@ struct HostEvidence {
   std::optional<std::uint64_t> lockable_bytes;  ///< Nothing for no limit.
   std::vector<LocalAddress> addresses;
   std::vector<Netdev> netdevs;
-  std::optional<Route> route;          ///< To the peer.
-  std::optional<Neighbour> neighbour;  ///< The peer, or the gateway to it.
+  std::optional<Route> route;               ///< To the peer.
+  std::optional<Neighbour> neighbour;       ///< The peer, or the gateway to it.
+  std::optional<ReversePathDrop> filtered;  ///< Of what the peer sends to the source.
 
   const Netdev* find_netdev(const std::string& name) const;
   /// `name` and all that it sends through: for a VLAN on a bond, the bond and its members too.

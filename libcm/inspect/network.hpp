@@ -19,6 +19,7 @@ struct Netdev {
   std::optional<Gid> ipoib_gid;  ///< On IPoIB, the GID of its port.
   std::optional<Pkey> ipoib_pkey;
   std::uint32_t carrier_changes = 0;
+  unsigned rp_filter = 0;  ///< Only `gather_host` reads it.
 };
 
 struct Route {

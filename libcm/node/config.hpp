@@ -126,6 +126,9 @@ struct NodeConfig {
   std::vector<std::vector<Address>> group_sources;  ///< A receiver hears only these; none is any.
   std::vector<std::uint16_t> group_ports;           ///< Under `ip`, in place of `port`.
   bool send_only = false;
+  /// There a full member gains nothing, and gets back all that it sends. Older subnet managers refuse such a
+  /// join.
+  bool send_only_on_roce = false;
   bool block_loopback = false;
   /// Under `ip`: datagrams leave, and count, only by the interface of `source`, whatever the routes say.
   bool keeps_to_interface = false;

@@ -86,8 +86,6 @@ class Provider {
   virtual ~Provider() = default;
 
   virtual std::string_view name() const = 0;
-  /// How many groups one node can be in.
-  virtual std::uint32_t groups_per_node() const = 0;
   /// Throws `unsupported` for a role or an option that it cannot serve.
   virtual std::unique_ptr<Backend> create_backend(const NodeConfig& config) = 0;
   virtual std::unique_ptr<Listener> listen(const NodeConfig& config, Listener::Observer observer) = 0;

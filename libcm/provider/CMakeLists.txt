@@ -14,6 +14,7 @@ target_sources(cm_internal PRIVATE
   routes.cpp
   scm.cpp
   socket_set.cpp
+  source_join.cpp
   status.cpp
   tcp_record.cpp
   tcp_setup.cpp

@@ -122,7 +122,6 @@ class CmaProvider final : public Provider {
   explicit CmaProvider(EventLoop& loop) : channel_(loop), devices_(loop) {}
 
   std::string_view name() const override { return "cma"; }
-  std::uint32_t groups_per_node() const override { return UINT32_MAX; }
 
   std::unique_ptr<Backend> create_backend(const NodeConfig& config) override {
     refuse_what_the_cm_decides(config);

@@ -130,12 +130,19 @@ void CmaBackend::join() {
   request_joins();
 }
 
+bool CmaBackend::has_sources(std::size_t position) const {
+  return config().role == Role::MulticastReceiver && !config().sources_of(position).empty();
+}
+
 void CmaBackend::request_joins() {
   for (; joins_requested_ < std::min(memberships_.size(), joins_done_ + join_window); ++joins_requested_) {
     Membership& membership = memberships_[joins_requested_];
+    if (has_sources(joins_requested_)) require_source_joins(last_facts_);
+    const bool send_only = config().send_only || has_sources(joins_requested_) ||
+                           (config().send_only_on_roce && last_facts_.port->transport == Transport::Roce);
     rdma_cm_join_mc_attr_ex attributes{
         RDMA_CM_JOIN_MC_ATTR_ADDRESS | RDMA_CM_JOIN_MC_ATTR_JOIN_FLAGS,
-        config().send_only ? RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER : RDMA_MC_JOIN_FLAG_FULLMEMBER,
+        send_only ? RDMA_MC_JOIN_FLAG_SENDONLY_FULLMEMBER : RDMA_MC_JOIN_FLAG_FULLMEMBER,
         membership.address.get()};
     if (rdma_join_multicast_ex(id_->get(), &attributes, &membership) != 0)
       fail(join_failed(errno, config(), {last_facts_.port.get(), joins_requested_, joins_done_}));
@@ -269,6 +276,11 @@ void CmaBackend::on_joined(const CmEvent& event) {
     Routes& routes = verbs_channel().routes();
     path = routes.source().with_options(path);
     routes.set(static_cast<Destination>(position), path, group.qp_num, group.qkey);
+  }
+  if (has_sources(position)) {
+    memberships_[position].for_sources =
+        std::make_unique<SourceJoin>((*id_)->qp, path, config().sources_of(position), *last_facts_.source);
+    verbs_channel().admit_only(Gid::from_bytes(path.grh.dgid.raw), config().sources_of(position));
   }
   memberships_[position].joined = address_at(path, group.qp_num);
   ++joins_done_;

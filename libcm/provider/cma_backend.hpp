@@ -2,6 +2,7 @@
 #pragma once
 
 #include "provider/cm_source.hpp"
+#include "provider/source_join.hpp"
 #include "provider/verbs_backend.hpp"
 
 namespace cm {
@@ -33,6 +34,7 @@ class CmaBackend final : public VerbsBackend {
   struct Membership {
     CmAddress address;
     std::optional<QueueAddress> joined;
+    std::unique_ptr<SourceJoin> for_sources;
   };
 
   void on_event(const CmEvent& event);
@@ -43,6 +45,7 @@ class CmaBackend final : public VerbsBackend {
   void on_error(const CmEvent& event);
   void adopt_device();
   void note_connection();
+  bool has_sources(std::size_t position) const;
   void request_joins();
   void leave_groups() override;
   rdma_conn_param connection_parameters();

@@ -155,7 +155,6 @@ class IpProvider final : public Provider {
   explicit IpProvider(EventLoop& loop) : loop_(loop) {}
 
   std::string_view name() const override { return "ip"; }
-  std::uint32_t groups_per_node() const override { return most_listed_groups; }
 
   std::unique_ptr<Backend> create_backend(const NodeConfig& config) override {
     refuse_what_udp_lacks(config);

@@ -330,7 +330,6 @@ class ScmProvider final : public Provider {
   explicit ScmProvider(EventLoop& loop) : shared_{loop} {}
 
   std::string_view name() const override { return "scm"; }
-  std::uint32_t groups_per_node() const override { return UINT32_MAX; }
 
   std::unique_ptr<Backend> create_backend(const NodeConfig& config) override {
     if (is_multicast(config.role)) fail(ScmBackend::no_multicast());

@@ -150,7 +150,32 @@ Destination VerbsChannel::destination_for(const QueueAddress& address, std::opti
   return routes_.find_or_add(address, tos, qkey_);
 }
 
+void VerbsChannel::admit_only(const Gid& group, std::span<const Address> sources) {
+  admitted_[group].assign(sources.begin(), sources.end());
+}
+
 std::span<const Message> VerbsChannel::receive() {
+  return admitted_.empty() ? receive_from_all() : receive_from_admitted();
+}
+
+std::span<const Message> VerbsChannel::receive_from_admitted() {
+  const auto is_unwanted = [this](const Message& message) {
+    const Origin from = origin(message);
+    const auto sources = admitted_.find(from.group);
+    return sources != admitted_.end() &&
+           std::ranges::count(sources->second, from.sender.gid, &Address::gid) == 0;
+  };
+  // An empty batch lets the caller sleep, so all that was in the queue must have been polled by then.
+  for (std::size_t polled = 0; polled <= layout_.receive_depth;) {
+    const std::span<Message> batch = receive_from_all();
+    const auto kept = std::remove_if(batch.begin(), batch.end(), is_unwanted);
+    if (batch.empty() || kept != batch.begin()) return {batch.begin(), kept};
+    polled += batch.size();
+  }
+  return {};
+}
+
+std::span<Message> VerbsChannel::receive_from_all() {
   if (spent_count_ >= std::min(batch_, layout_.receive_depth / 4 + 1)) repost();
   const int count = poll_receives();
   if (count == 0) {

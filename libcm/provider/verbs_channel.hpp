@@ -17,6 +17,8 @@ class VerbsChannel final : public Channel {
   void start(std::uint32_t qkey);
   /// After the QP was reset: gives up what was in flight, and forgets the fault.
   void discard_work();
+  /// An adapter hands a QP all that comes for its group, whoever sent it.
+  void admit_only(const Gid& group, std::span<const Address> sources);
 
   SendBuffers reserve(std::uint32_t most, std::uint32_t size) override;
   void send(std::uint32_t count, std::uint32_t size, Destination destination) override;
@@ -36,6 +38,8 @@ class VerbsChannel final : public Channel {
  private:
   void post_chain(std::uint32_t count);
   void post_extended(std::uint32_t count);
+  std::span<Message> receive_from_all();
+  std::span<const Message> receive_from_admitted();
   int poll_receives();
   int poll_with_timestamp();
   void repost();
@@ -67,6 +71,7 @@ class VerbsChannel final : public Channel {
   std::uint64_t earlier_backlog_ = 0;  ///< The same, for the stretch before.
   bool caught_up_ = true;
   std::uint64_t last_timestamp_ = 0;
+  std::map<Gid, std::vector<Address>> admitted_;
 
   bool receives_armed_ = false;
   bool sends_armed_ = false;

@@ -4,6 +4,7 @@ target_sources(cm_internal PRIVATE
   checklist.cpp
   doctor.cpp
   fabric_picture.cpp
+  group_text.cpp
   heat_maps.cpp
   html.cpp
   info.cpp

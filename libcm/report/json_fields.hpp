@@ -29,6 +29,27 @@ void each_field(RecordOf<Outage> auto& outage, auto& field) {
   field("lost", outage.lost);
 }
 
+void each_field(RecordOf<FeedFigures> auto& feed, auto& field) {
+  field.required("packets", feed.packets);
+  field("bytes", feed.bytes);
+  field("first_packet_ms", feed.first_packet_ms);
+  field("longest_gap_ms", feed.longest_gap_ms);
+  field("largest_burst", feed.largest_burst);
+  field("largest_packet", feed.largest_packet);
+  field("malformed", feed.malformed);
+  field("restarts", feed.restarts);
+  field("ttl", feed.ttl);
+}
+
+void each_field(RecordOf<FeedPair> auto& pair, auto& field) {
+  field.required("a", pair.a);
+  field.required("b", pair.b);
+  field("sent", pair.sent);
+  field("lost_a", pair.lost_a);
+  field("lost_b", pair.lost_b);
+  field("lost_both", pair.lost_both);
+}
+
 void each_field(RecordOf<Flow> auto& flow, auto& field) {
   field.required("kind", flow.kind);
   field("from", flow.from);
@@ -60,6 +81,11 @@ void each_field(RecordOf<Flow> auto& flow, auto& field) {
   field("arrived_tos", flow.arrived_tos);
   field("gbps", flow.gbps);
   field("limited_by", flow.limited_by);
+  field("bits_per_second", flow.bits_per_second);
+  field("join_delay_ms", flow.join_delay_ms);
+  field("sent_while_joining", flow.sent_while_joining);
+  field("group_port", flow.group_port);
+  field("feed", flow.feed);
 }
 
 void each_field(RecordOf<Incast> auto& incast, auto& field) {
@@ -193,6 +219,7 @@ void each_field(RecordOf<RunResult> auto& run, auto& field) {
   field("partitions", run.partitions);
   field("incasts", run.incasts);
   field("traced", run.traced);
+  field("feed_pairs", run.feed_pairs);
   field.always("flows", run.flows);
   field.always("findings", run.findings);
 }

@@ -7,6 +7,7 @@
 #include <cmath>
 #include "core/quantile.hpp"
 #include "core/text.hpp"
+#include "report/group_text.hpp"
 #include "report/matrix.hpp"
 #include "report/run_report.hpp"
 #include "report/text.hpp"
@@ -229,18 +230,28 @@ void add_flows(Exposition& page, const std::vector<Flow>& flows, const UnroutedF
     return page.omit(path_mtu.name(), std::ranges::count_if(
                                           flows, [](const Flow& flow) { return flow.path_mtu.has_value(); }));
   }
+  Gauge rate("flow_bits_per_second", "The payload of a flow of mckey or udaddy.", Keep::Sum);
+  Gauge gap("flow_longest_gap_seconds", "The longest silence of a feed.");
+  const bool has_many_groups = count_groups(flows) > 1;
   for (const Flow& flow : flows) {
     const std::string tos = flow.tos ? std::to_string(*flow.tos) : "";
     const std::string size = flow.size ? std::to_string(*flow.size) : "";
     const Labels labels = {
-        {"kind", name_of(flow.kind)}, {"from", flow.from}, {"to", flow.to}, {"tos", tos}, {"size", size}};
+        {"kind", name_of(flow.kind)},
+        {"from", flow.from},
+        {"to", flow.to},
+        {"tos", tos},
+        {"size", size},
+        {"group", has_many_groups || flow.group_port || flow.feed ? std::string_view(flow.group) : ""}};
+    rate.set(labels, flow.bits_per_second);
+    if (flow.feed) gap.set(labels, flow.feed->longest_gap_ms / 1e3);
     loss.set(labels, unrouted.loss(flow));
     path_mtu.set(labels, flow.path_mtu);
     if (!flow.rtt_us) continue;
     median.set(labels, flow.rtt_us->p50 / 1e6);
     tail.set(labels, flow.rtt_us->p99 / 1e6);
   }
-  for (const Gauge* gauge : {&loss, &median, &tail, &path_mtu}) page.add(*gauge);
+  for (const Gauge* gauge : {&loss, &median, &tail, &path_mtu, &rate, &gap}) page.add(*gauge);
 }
 
 void add_partitions(Exposition& page, const std::vector<PartitionResult>& partitions) {
@@ -277,9 +288,9 @@ void add_changes(Exposition& page, const Changes& changes) {
 
 bool may_label_a_run(std::string_view name) {
   constexpr std::string_view taken[] = {
-      "tool", "provider", "result", "stage",      "severity",  "cause", "confidence",
-      "host", "endpoint", "device", "kind",       "direction", "from",  "to",
-      "tos",  "size",     "pkey",   "membership", "should",    "what",  "metric"};
+      "tool",     "provider",   "result", "stage",     "severity", "cause", "confidence", "host",
+      "endpoint", "device",     "kind",   "direction", "from",     "to",    "tos",        "size",
+      "pkey",     "membership", "should", "what",      "metric",   "group"};
   const auto is_letter = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
   return !name.empty() && std::isalpha(static_cast<unsigned char>(name[0])) != 0 &&
          std::ranges::all_of(name, is_letter) && std::ranges::count(taken, name) == 0;

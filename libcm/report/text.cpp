@@ -41,29 +41,42 @@ std::vector<Cell> measured_cells(const Flow& flow) {
   const auto trip = [&](auto RoundTrips::*percentile) {
     return flow.rtt_us ? cell(std::optional<double>((*flow.rtt_us).*percentile)) : "";
   };
-  return {{"tos", "tos {}", flow.tos == 0U ? "" : cell(flow.tos)},
-          {"sl", "sl {}", flow.sl == 0U ? "" : cell(flow.sl)},
-          {"bytes", "size {}", cell(flow.size)},
-          {"sent", "sent {}", cell(flow.sent)},
-          {"received", "received {}", cell(flow.received)},
-          {"lost", "lost {}", cell(flow.lost)},
-          {"overrun", "{} of them at a full receive queue", cell_unless_zero(flow.lost_in_receiver)},
-          {"dup", "duplicated {}", cell(flow.duplicated)},
-          {"reord", "reordered {}", cell(flow.reordered)},
-          {"corrupt", "corrupt {}", cell(flow.corrupt)},
-          {"unverified", "unverified {}", cell(flow.unverified)},
-          {"pre-join", "{} sent before the join", cell_unless_zero(flow.sent_before_join)},
-          {"resent", "resent {}", cell_unless_zero(flow.retransmissions)},
-          {"msg/s", "{} msg/s", cell(flow.messages_per_second)},
-          {"Gb/s", "{} Gb/s", flow.gbps ? fmt::format("{:.3g}", *flow.gbps) : ""},
-          {"join ms", "joined in {} ms", cell(flow.join_ms)},
-          {"path MTU", "path MTU {}", cell(flow.path_mtu)},
-          {"rtt us p50", "round trip p50 {} us", trip(&RoundTrips::p50)},
-          {"p90", "p90 {} us", trip(&RoundTrips::p90)},
-          {"p99", "p99 {} us", trip(&RoundTrips::p99)},
-          {"p99.9", "p99.9 {} us", trip(&RoundTrips::p99_9)},
-          {"p99.99", "p99.99 {} us", trip(&RoundTrips::p99_99)},
-          {"max", "max {} us", trip(&RoundTrips::max)}};
+  const auto of_feed = [&](auto FeedFigures::*member) {
+    return flow.feed ? cell(std::optional((*flow.feed).*member)) : "";
+  };
+  return {
+      {"port", "port {}", cell(flow.group_port)},
+      {"packets", "{} packets", of_feed(&FeedFigures::packets)},
+      {"tos", "tos {}", flow.tos == 0U ? "" : cell(flow.tos)},
+      {"sl", "sl {}", flow.sl == 0U ? "" : cell(flow.sl)},
+      {"bytes", "size {}", cell(flow.size)},
+      {"sent", "sent {}", cell(flow.sent)},
+      {"received", "received {}", cell(flow.received)},
+      {"lost", "lost {}", cell(flow.lost)},
+      {"overrun", "{} of them at a full receive queue", cell_unless_zero(flow.lost_in_receiver)},
+      {"dup", "duplicated {}", cell(flow.duplicated)},
+      {"reord", "reordered {}", cell(flow.reordered)},
+      {"corrupt", "corrupt {}", cell(flow.corrupt)},
+      {"unverified", "unverified {}", cell(flow.unverified)},
+      {"pre-join", "{} sent before the join", cell_unless_zero(flow.sent_before_join)},
+      {"resent", "resent {}", cell_unless_zero(flow.retransmissions)},
+      {"msg/s", "{} msg/s", cell(flow.messages_per_second)},
+      {"Gb/s", "{} Gb/s", flow.gbps ? fmt::format("{:.3g}", *flow.gbps) : ""},
+      {"Mbit/s", "{} Mbit/s", flow.feed && flow.bits_per_second ? figure(*flow.bits_per_second / 1e6) : ""},
+      {"malformed", "malformed {}", of_feed(&FeedFigures::malformed)},
+      {"restarts", "restarts {}", of_feed(&FeedFigures::restarts)},
+      {"first ms", "first after {} ms", of_feed(&FeedFigures::first_packet_ms)},
+      {"gap ms", "longest gap {} ms", of_feed(&FeedFigures::longest_gap_ms)},
+      {"burst", "largest burst {}", of_feed(&FeedFigures::largest_burst)},
+      {"ttl", "TTL {}", of_feed(&FeedFigures::ttl)},
+      {"join ms", "joined in {} ms", cell(flow.join_ms)},
+      {"path MTU", "path MTU {}", cell(flow.path_mtu)},
+      {"rtt us p50", "round trip p50 {} us", trip(&RoundTrips::p50)},
+      {"p90", "p90 {} us", trip(&RoundTrips::p90)},
+      {"p99", "p99 {} us", trip(&RoundTrips::p99)},
+      {"p99.9", "p99.9 {} us", trip(&RoundTrips::p99_9)},
+      {"p99.99", "p99.99 {} us", trip(&RoundTrips::p99_99)},
+      {"max", "max {} us", trip(&RoundTrips::max)}};
 }
 
 std::string phrases(const std::vector<Cell>& cells, std::string_view separator) {

@@ -11,6 +11,7 @@
 #include "provider/providers.hpp"
 #include "run/explain.hpp"
 #include "run/ignored_options.hpp"
+#include "traffic/lag.hpp"
 #include "traffic/payload.hpp"
 
 namespace cm {
@@ -254,10 +255,13 @@ Outcome Session::gather() {
     append(findings, std::exchange(outcome.findings, {}));
     for (Flow& flow : std::span(outcome.flows).subspan(first)) {
       flow.pkey = facts.pkey;
+      if (flow.size && flow.messages_per_second)
+        flow.bits_per_second = 8.0 * *flow.size * *flow.messages_per_second;
       if (tasks_.size() > 1) flow.qp = at;
     }
   }
   if (!tasks_.empty()) append(findings, judge(outcome.flows));
+  merge_lag_warnings(findings);
   drop_repeats(findings);
   std::stable_partition(findings.begin(), findings.end(),
                         [](const Finding& finding) { return finding.severity == Severity::Error; });

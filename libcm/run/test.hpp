@@ -1,6 +1,7 @@
 // The three small tests, each run from set-up to verdict on the caller's loop. None throws.
 #pragma once
 
+#include "traffic/feed_listener.hpp"
 #include "traffic/ping_pong.hpp"
 #include "traffic/plan.hpp"
 #include "traffic/pump_threads.hpp"
@@ -19,6 +20,15 @@ struct TestOptions {
   Duration settle = 3s;
   double max_loss = 0;  ///< Percent.
   Tuning tuning;
+  std::vector<ListedGroup> listed;  ///< In place of `groups`. The node's first is still the first of them.
+  std::vector<Address> sources;     ///< For each group that has none of its own.
+};
+
+struct FeedOptions {
+  FeedPlan plan;
+  /// The B copy of each group, in their order, or empty. One with no port has that of its A copy.
+  std::vector<ListedGroup> b_copies;
+  std::optional<Address> b_interface;  ///< By default, that of the A copies.
 };
 
 enum class Stage { Listening, Connecting, Joining, Sending, Receiving, Replying };
@@ -38,6 +48,10 @@ struct TestObserver {
 
 /// mckey.
 RunResult run_multicast(EventLoop& loop, const TestOptions& options, const TestObserver& observer);
+
+/// mckey --feed.
+RunResult run_feed(EventLoop& loop, const TestOptions& options, const FeedOptions& feed,
+                   const TestObserver& observer);
 
 /// udaddy.
 RunResult run_datagram(EventLoop& loop, const TestOptions& options, const TestObserver& observer);

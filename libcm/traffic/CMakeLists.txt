@@ -1,10 +1,17 @@
 target_sources(cm_internal PRIVATE
   exchange.cpp
+  feed_copies.cpp
+  feed_format.cpp
+  feed_listener.cpp
+  feed_report.cpp
+  feed_sequence.cpp
   flood_counter.cpp
   flood_sender.cpp
   histogram.cpp
   inflow.cpp
   known_receivers.cpp
+  lag.cpp
+  number_track.cpp
   pattern.cpp
   payload.cpp
   ping_pong.cpp

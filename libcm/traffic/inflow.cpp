@@ -5,15 +5,14 @@ namespace {
 
 constexpr Duration shortest_outage = 200ms;
 constexpr std::size_t most_outages_listed = 1000;
-// A switch may take this long to act on a join.
-constexpr Duration join_allowance = 1s;
 
 }  // namespace
 
-Inflow::Inflow(const Origin& origin, const Header& first, TimePoint joined)
+Inflow::Inflow(const Origin& origin, const Header& first, TimePoint joined, bool is_prompt)
     : origin_(origin),
       joined_(joined),
       steps_(first.last_step + 1),
+      is_prompt_(is_prompt),
       timed_((first.flags & flag::timed) != 0),
       wants_report_((first.flags & flag::wants_report) != 0) {
   if (timed_ || first.kind == Kind::End) return;
@@ -70,13 +69,15 @@ void Inflow::begin_step(Step& step, const Header& header, std::uint32_t size, Ti
   }
   step.size = size;
   step.first_heard = now;
-  // A timed run may be joined at any time. Only the share of the missing head that was sent since is loss.
+  // A timed run may be joined at any time. What it sent until the join took effect is not loss.
   if (!timed_ || running <= now - joined_) return;
-  if (current_ == nullptr) steps_before_join_ = header.step;
-  const Duration listening = std::max(now - joined_ - join_allowance, Duration::zero());
-  const double share = to_seconds(listening) / to_seconds(running);
-  step.before_join =
-      header.sequence - static_cast<std::uint64_t>(static_cast<double>(header.sequence) * share);
+  step.before_join = header.sequence;
+  if (current_ != nullptr) return;
+  steps_before_join_ = header.step;
+  if (!is_prompt_) return;
+  join_delay_ = now - joined_;
+  sent_while_joining_ = static_cast<std::uint64_t>(static_cast<double>(header.sequence) *
+                                                   to_seconds(*join_delay_) / to_seconds(running));
 }
 
 void Inflow::note_gap(Step& step, std::uint64_t length, Channel& channel, TimePoint now) {
@@ -179,6 +180,13 @@ Flow Inflow::flow(std::uint8_t at, bool with_tail) const {
   tally(at, with_tail).fill(flow);
   if (step.size != 0 || at < last_step()) flow.size = step.size != 0 ? step.size : sweep_size(at);
   if (step.before_join > 0) flow.sent_before_join = step.before_join;
+  if (join_delay_ && at == steps_before_join_) {
+    flow.join_delay_ms = to_seconds(*join_delay_) * 1000;
+    flow.sent_while_joining = sent_while_joining_;
+  }
+  if (const auto& gaps = step.window.gaps();
+      at == 0 && step.before_join == 0 && !gaps.empty() && gaps[0].first == 0)
+    flow.lost_at_start = gaps[0].end;
   if (end_heard_ && step.size != 0 && *step.total > step.window.next() + 1 && at == last_step() &&
       *end_heard_ - last_heard_ >= shortest_outage && !overflowed_at_tail_) {
     flow.outages.push_back(

@@ -9,8 +9,9 @@ namespace cm {
 
 class Inflow {
  public:
-  /// `first` is the first header heard. The receiver has been listening since `joined`.
-  Inflow(const Origin& origin, const Header& first, TimePoint joined);
+  /// `first` is the first header heard. The receiver has been listening since `joined`. `is_prompt` says that
+  /// it had emptied its queue before, so that the time at which it reads is that of the arrival.
+  Inflow(const Origin& origin, const Header& first, TimePoint joined, bool is_prompt = true);
 
   /// Takes messages for as long as they are the next ones, intact.
   const Message* take_in_order(const Message* message, const Message* end, TimePoint now);
@@ -83,6 +84,9 @@ class Inflow {
   TimePoint last_heard_;
   std::optional<TimePoint> end_heard_;
   std::uint8_t steps_before_join_ = 0;  ///< Sizes of a timed sweep that were over when the receiver joined.
+  std::optional<Duration> join_delay_;
+  std::uint64_t sent_while_joining_ = 0;
+  bool is_prompt_;
   bool timed_;
   bool wants_report_;
   bool is_flood_ = false;

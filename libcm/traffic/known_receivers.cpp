@@ -26,9 +26,9 @@ void KnownReceivers::assume_one() {
 
 KnownReceivers::Member& KnownReceivers::enrol(std::uint64_t identity, std::size_t stream) {
   Member& member = members_[identity];
-  member.tallies.resize(last_step_ + 1);
   member.round_trips.resize(last_step_ + 1);
-  if (member.awaited_steps.emplace(stream, (2U << last_step_) - 1).second) {
+  if (!member.accounts.contains(stream)) {
+    member.accounts[stream] = {(2U << last_step_) - 1, std::vector<Tally>(last_step_ + 1)};
     ++awaited_[stream];
     ++all_awaited_;
   }
@@ -60,13 +60,14 @@ bool KnownReceivers::take_echo(const Header& echo, TimePoint now) {
 bool KnownReceivers::take_report(std::size_t stream, const Packet& report) {
   Member* member = find(report.header.extent);
   if (member == nullptr) return false;
-  const auto steps = member->awaited_steps.find(stream);
+  const auto found = member->accounts.find(stream);
   const std::uint32_t bit = 1U << report.header.step;
-  if (steps == member->awaited_steps.end() || (steps->second & bit) == 0) return false;
-  member->tallies[report.header.step].add(Tally::from_body(report.body));
+  if (found == member->accounts.end() || (found->second.awaited_steps & bit) == 0) return false;
+  Account& account = found->second;
+  account.tallies[report.header.step] = Tally::from_body(report.body);
   if ((report.header.flags & flag::farewell) != 0) member->left_early = true;
-  steps->second &= ~bit;
-  if (steps->second == 0) {
+  account.awaited_steps &= ~bit;
+  if (account.awaited_steps == 0) {
     --awaited_[stream];
     --all_awaited_;
   }
@@ -81,7 +82,7 @@ void KnownReceivers::report_shared_hosts(Outcome& outcome) const {
   if (wanted_ < 2) return;
   std::vector<std::set<std::string>> hosts(processes_.size());
   for (const auto& [identity, member] : members_) {
-    for (const auto& [stream, steps] : member.awaited_steps) hosts[stream].insert(member.name);
+    for (const auto& [stream, account] : member.accounts) hosts[stream].insert(member.name);
   }
   for (std::size_t stream = 0; stream < hosts.size(); ++stream) {
     if (hosts[stream].size() >= std::min(wanted_, processes_[stream])) continue;
@@ -98,8 +99,36 @@ void KnownReceivers::report_shared_hosts(Outcome& outcome) const {
   }
 }
 
-void KnownReceivers::report(std::span<const Flow> steps, const Names& names, bool finished,
-                            Outcome& outcome) const {
+std::map<std::string, std::set<std::size_t>> KnownReceivers::streams_by_host() const {
+  std::map<std::string, std::set<std::size_t>> streams;
+  for (const auto& [identity, member] : members_) {
+    for (const auto& [stream, account] : member.accounts) streams[member.name].insert(stream);
+  }
+  return streams;
+}
+
+void KnownReceivers::add_flows(const Member& member, const std::string& name, const Account& account,
+                               std::span<const Flow> steps, std::vector<Flow>& flows) {
+  for (std::size_t step = 0; step < steps.size(); ++step) {
+    const Flow& sent = steps[step];
+    Flow flow{.kind = sent.kind,
+              .from = sent.from,
+              .to = name,
+              .group = sent.group,
+              .tos = sent.tos,
+              .sl = sent.sl,
+              .size = sent.size,
+              .sent = sent.sent,
+              .is_flood = sent.is_flood};
+    if ((account.awaited_steps >> step & 1) == 0) account.tallies[step].fill(flow);
+    if (member.join_time) flow.join_ms = to_seconds(*member.join_time) * 1000;
+    flow.rtt_us = member.round_trips[step].round_trips();
+    flows.push_back(std::move(flow));
+  }
+}
+
+void KnownReceivers::report(std::span<const Flow> steps, std::span<const std::string> groups,
+                            const Names& names, bool finished, Outcome& outcome) const {
   std::vector<const Member*> by_name;
   by_name.reserve(members_.size());
   for (const auto& [identity, member] : members_) by_name.push_back(&member);
@@ -112,26 +141,21 @@ void KnownReceivers::report(std::span<const Flow> steps, const Names& names, boo
   std::vector<std::string> early;
   for (const Member* member : by_name) {
     const std::string& name = assumed_ ? names.peer : member->name;
-    std::uint32_t awaited = 0;
-    for (const auto& [stream, bits] : member->awaited_steps) awaited |= bits;
-    if (awaited != 0 && (silent.empty() || silent.back() != name)) silent.push_back(name);
+    Account all{.tallies = std::vector<Tally>(last_step_ + 1)};
+    for (const auto& [stream, account] : member->accounts) {
+      all.awaited_steps |= account.awaited_steps;
+      for (std::size_t step = 0; step <= last_step_; ++step) all.tallies[step].add(account.tallies[step]);
+      if (groups.empty()) continue;
+      add_flows(*member, name, account, steps, outcome.flows);
+      for (Flow& flow : std::span(outcome.flows).last(steps.size())) {
+        flow.group = groups[stream];
+        if (!flow.received) flow.sent.reset();  // It is that of all groups.
+      }
+    }
+    if (groups.empty()) add_flows(*member, name, all, steps, outcome.flows);
+    if (all.awaited_steps != 0 && (silent.empty() || silent.back() != name)) silent.push_back(name);
     if (member->left_early && (early.empty() || early.back() != name)) early.push_back(name);
-    for (std::size_t step = 0; step < steps.size(); ++step) {
-      const Flow& sent = steps[step];
-      Flow flow{.kind = sent.kind,
-                .from = sent.from,
-                .to = name,
-                .group = sent.group,
-                .tos = sent.tos,
-                .sl = sent.sl,
-                .size = sent.size,
-                .sent = sent.sent,
-                .is_flood = sent.is_flood};
-      const Tally& tally = member->tallies[step];
-      if ((awaited >> step & 1) == 0) tally.fill(flow);
-      if (member->join_time) flow.join_ms = to_seconds(*member->join_time) * 1000;
-      flow.rtt_us = member->round_trips[step].round_trips();
-      outcome.flows.push_back(std::move(flow));
+    for (const Tally& tally : all.tallies) {
       if (tally.oversize > 0) {
         add_once(outcome.findings,
                  error(cause::parameter_mismatch,

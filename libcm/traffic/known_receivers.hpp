@@ -29,21 +29,31 @@ class KnownReceivers {
   bool awaits_report(std::size_t stream) const { return awaited_[stream] > 0; }
   bool awaits_report() const { return all_awaited_ > 0; }
 
-  /// For each receiver and step, `steps[step]` with what that receiver counted.
-  void report(std::span<const Flow> steps, const Names& names, bool finished, Outcome& outcome) const;
+  /// The streams on which each host answered.
+  std::map<std::string, std::set<std::size_t>> streams_by_host() const;
+
+  /// For each receiver and step, `steps[step]` with what that receiver counted: in all, or, given the names
+  /// of the `groups`, on each.
+  void report(std::span<const Flow> steps, std::span<const std::string> groups, const Names& names,
+              bool finished, Outcome& outcome) const;
 
  private:
+  struct Account {
+    std::uint32_t awaited_steps = 0;  ///< A bit for each.
+    std::vector<Tally> tallies;
+  };
   struct Member {
     std::string name;
     std::optional<Duration> join_time;
-    std::map<std::size_t, std::uint32_t> awaited_steps;  ///< By stream; a bit for each step.
-    std::vector<Tally> tallies;
+    std::map<std::size_t, Account> accounts;  ///< By stream.
     std::vector<Histogram> round_trips;
     bool left_early = false;
   };
 
   Member& enrol(std::uint64_t identity, std::size_t stream);
   Member* find(std::uint64_t identity);
+  static void add_flows(const Member& member, const std::string& name, const Account& account,
+                        std::span<const Flow> steps, std::vector<Flow>& flows);
   void report_shared_hosts(Outcome& outcome) const;
 
   std::uint8_t last_step_;

@@ -3,7 +3,7 @@
 namespace cm {
 namespace {
 
-constexpr std::size_t most_streams = 1 << 17;
+constexpr std::size_t most_streams = 1 << 18;
 // How long to stay after the last message: for duplicates, or for stragglers and a sender's repeated `End`.
 constexpr Duration short_linger = 200ms;
 constexpr Duration long_linger = 1s;
@@ -19,12 +19,19 @@ Receiver::Receiver(Listening listening, ReplyHandler on_reply)
       groups_(std::max<std::size_t>(listening_.groups.size(), 1)),
       short_groups_(groups_.size()),
       silent_since_(listening_.joined) {
-  for (const auto& [gid, name] : listening_.groups) group_positions_.emplace(gid, group_positions_.size());
+  for (std::size_t at = 0; at < groups_.size(); ++at) {
+    const GroupTerms terms = listening_.terms.empty() ? GroupTerms() : listening_.terms[at];
+    groups_[at].senders_wanted = std::max(plan_.senders, terms.sources);
+    wants_several_senders_ = wants_several_senders_ || groups_[at].senders_wanted > 1;
+    if (!listening_.groups.empty())
+      group_positions_.emplace(std::pair(listening_.groups[at].first, terms.port), at);
+  }
 }
 
 Need Receiver::take_turn(Channel& channel, TimePoint now) {
   const std::span<const Message> batch = channel.receive();
   take_batch(batch, channel, now);
+  if (batch.empty()) has_caught_up_ = true;
   const Need replying = replies_.take_turn(channel, now);
   if (done_) return Need::nothing();
   const TimePoint end = deadline();
@@ -122,11 +129,12 @@ void Receiver::take_stranger(const Message& message, bool damaged, Channel& chan
     return ours->second->inflow.take_unreadable();
   }
   Strangers::Source& source = strangers_[origin];
+  const std::optional<std::size_t> group = group_of(origin);
+  if (group) groups_[*group].had_datagrams = true;
   if (damaged) {
     ++source.damaged;
     return;
   }
-  const std::optional<std::size_t> group = group_of(origin);
   const bool fits = listening_.unmarked == Unmarked::UpToTheSize
                         ? message.size <= plan_.size
                         : listening_.unmarked == Unmarked::OfTheSize && message.size == plan_.size;
@@ -148,13 +156,15 @@ Receiver::Stream* Receiver::find_stream(const Header& header, const Message& mes
   if (const auto known = streams_.find(header.stream); known != streams_.end()) return &known->second;
   const Origin origin = channel.origin(message);
   const std::optional<std::size_t> group = group_of(origin);
+  if (group) groups_[*group].had_datagrams = true;
   // An `End` alone, on a group, is the tail of a run that was over before this one began.
   const bool stale = header.kind == Kind::End && !listening_.groups.empty();
   if (!group || stale || streams_.size() >= most_streams) return nullptr;
-  Stream& stream = streams_
-                       .try_emplace(header.stream,
-                                    Stream{Inflow(origin, header, listening_.joined), *group, header.stream})
-                       .first->second;
+  Stream& stream =
+      streams_
+          .try_emplace(header.stream, Stream{Inflow(origin, header, listening_.joined, has_caught_up_),
+                                             *group, header.stream})
+          .first->second;
   streams_in_order_.push_back(&stream);
   streams_by_origin_[{origin.sender, origin.group}] = &stream;
   if (!first_sender_) first_sender_ = origin.sender;
@@ -165,12 +175,12 @@ Receiver::Stream* Receiver::find_stream(const Header& header, const Message& mes
 
 std::optional<std::size_t> Receiver::group_of(const Origin& origin) const {
   if (listening_.groups.empty()) return 0;
-  const auto found = group_positions_.find(origin.group);
+  const auto found = group_positions_.find({origin.group, listening_.terms.empty() ? 0 : origin.group_port});
   return found != group_positions_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 bool Receiver::is_short(const Group& group) const {
-  return group.senders < plan_.senders || (!plan_.duration && group.promised < plan_.count);
+  return group.senders < group.senders_wanted || (!plan_.duration && group.promised < plan_.count);
 }
 
 void Receiver::credit(std::size_t position, std::uint64_t promised, std::uint32_t senders) {
@@ -218,8 +228,16 @@ TimePoint Receiver::deadline() const {
   if (!listening_.presence->was_heard()) return deadline_after(silent_since_, plan_.wait);
   const TimePoint silence = std::max(silent_since_, listening_.presence->last_heard()) + plan_.timeout;
   // A sender that has not shown itself yet has as long as the first had.
-  const bool awaits_sender = plan_.senders > 1 && open_streams_ == 0;
+  const bool awaits_sender = wants_several_senders_ && open_streams_ == 0;
   return awaits_sender ? std::max(silence, deadline_after(listening_.joined, plan_.wait)) : silence;
+}
+
+std::vector<std::size_t> Receiver::silent_groups() const {
+  std::vector<std::size_t> silent;
+  for (std::size_t at = 0; at < groups_.size(); ++at) {
+    if (!groups_[at].had_datagrams) silent.push_back(at);
+  }
+  return silent;
 }
 
 Totals Receiver::totals() const {

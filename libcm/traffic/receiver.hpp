@@ -23,6 +23,12 @@ class Presence {
   std::atomic<TimePoint> last_heard_;
 };
 
+/// What sets one group of a list apart.
+struct GroupTerms {
+  std::uint16_t port = 0;     ///< Under `ip`.
+  std::uint32_t sources = 0;  ///< That were named, and so must be heard.
+};
+
 struct Listening {
   TrafficPlan plan;
   Unmarked unmarked = Unmarked::OfTheSize;
@@ -33,6 +39,7 @@ struct Listening {
   std::optional<Duration> join_time;
   std::shared_ptr<Presence> presence = std::make_shared<Presence>();
   std::optional<std::uint8_t> tos;  ///< The class that the user gave this end.
+  std::vector<GroupTerms> terms;    ///< Empty, or one for each of `groups`.
 };
 
 class Receiver final : public Task {
@@ -52,12 +59,16 @@ class Receiver final : public Task {
   bool has_everything() const { return short_groups_ == 0 && open_streams_ == 0; }
   /// Where its first counted message came from.
   const std::optional<QueueAddress>& first_sender() const { return first_sender_; }
+  /// The positions of the groups on which no datagram of any kind came.
+  std::vector<std::size_t> silent_groups() const;
 
  private:
   struct Group {
     std::uint64_t promised = 0;
     std::uint32_t senders = 0;
     std::uint64_t unverified = 0;
+    std::uint32_t senders_wanted = 1;
+    bool had_datagrams = false;
   };
   struct Stream {
     Inflow inflow;
@@ -83,6 +94,7 @@ class Receiver final : public Task {
   void report_streams(const Names& names, Outcome& outcome) const;
   void report_strangers(const Names& names, Outcome& outcome) const;
   void report_shortage(const Names& names, Outcome& outcome) const;
+  void report_silence(const std::string& place, const std::string& check_path, Outcome& outcome) const;
   void report_unmet_plan(const Names& names, Outcome& outcome) const;
   void report_shared_hosts(Outcome& outcome) const;
   Flow named(Flow flow, const Origin& origin, const Names& names) const;
@@ -91,7 +103,7 @@ class Receiver final : public Task {
   const TrafficPlan& plan_ = listening_.plan;
   ReplyHandler on_reply_;
   Replies replies_;
-  std::map<Gid, std::size_t> group_positions_;
+  std::map<std::pair<Gid, std::uint16_t>, std::size_t> group_positions_;
   std::vector<Group> groups_;
   std::unordered_map<std::uint32_t, Stream> streams_;
   std::vector<Stream*> streams_in_order_;
@@ -103,6 +115,8 @@ class Receiver final : public Task {
   std::size_t short_groups_;
   std::size_t open_streams_ = 0;
   std::size_t awaiting_farewell_ = 0;
+  bool wants_several_senders_ = false;
+  bool has_caught_up_ = false;
   bool saw_gaps_ = false;
   TimePoint silent_since_;
   TimePoint cutoff_ = never;

@@ -11,6 +11,8 @@
 namespace cm {
 namespace {
 
+constexpr char use_feed[] = "add --feed raw, --feed rtp or --feed OFFSET:BYTES";
+
 Finding oversize(const std::string& sender, std::uint32_t size, std::uint32_t expected) {
   return error(cause::parameter_mismatch,
                fmt::format("{} sends datagrams of {} bytes, larger than the {} that this end expects.",
@@ -116,6 +118,8 @@ Flow Receiver::named(Flow flow, const Origin& origin, const Names& names) const 
   flow.kind = FlowKind::Multicast;
   flow.group = listening_.groups[group_of(origin).value_or(0)].second;
   if (listening_.join_time) flow.join_ms = to_seconds(*listening_.join_time) * 1000;
+  // The call returns at once, but the join is not done while datagrams still pass this host by.
+  if (flow.join_ms && flow.sent_while_joining > 1U) *flow.join_ms += *flow.join_delay_ms;
   return flow;
 }
 
@@ -184,6 +188,13 @@ void Receiver::report_strangers(const Names& names, Outcome& outcome) const {
       } else {
         add_once(outcome.findings, surplus(flow.from, source.counted, plan_.count));
       }
+    }
+    if (names.transport == Transport::Ip && plan_.size >= header_size && source.counted > 0) {
+      add_once(outcome.findings, warning(cause::untested,
+                                         fmt::format("The datagrams from {} are not mckey's. They were "
+                                                     "counted by their size, and their loss cannot be told.",
+                                                     flow.from),
+                                         fmt::format("For their rate, gaps and loss, {}.", use_feed)));
     }
     outcome.flows.push_back(named(std::move(flow), source.origin, names));
   }
@@ -273,6 +284,29 @@ void Receiver::report_shared_hosts(Outcome& outcome) const {
   }
 }
 
+void Receiver::report_silence(const std::string& place, const std::string& check_path,
+                              Outcome& outcome) const {
+  const double waited = to_seconds(listening_.presence->was_heard() ? plan_.timeout : plan_.wait);
+  std::vector<Address> unheard;
+  bool had_strangers = false;
+  for (std::size_t at = 0; at < listening_.groups.size(); ++at) {
+    if (groups_[at].senders > 0) continue;
+    unheard.push_back(Address::from_gid(listening_.groups[at].first));
+    had_strangers = had_strangers || (groups_[at].had_datagrams && !strangers_.sources().empty());
+  }
+  Draft finding =
+      had_strangers
+          ? error(cause::no_traffic,
+                  fmt::format("Datagrams arrived {}, but none of this test within {:g} s.", place, waited),
+                  fmt::format("To measure someone else's traffic, {}. {}", use_feed, check_path))
+          : error(cause::no_traffic, fmt::format("Nothing arrived {} within {:g} s.", place, waited),
+                  check_path);
+  if (!unheard.empty() && !had_strangers)
+    finding.evidence.push_back({"silent_groups", static_cast<std::int64_t>(unheard.size())});
+  if (unheard.size() > 1) finding.evidence.push_back({"groups", ranges_of(unheard, 16)});
+  add_once(outcome.findings, std::move(finding));
+}
+
 void Receiver::report_shortage(const Names& names, Outcome& outcome) const {
   const std::string check_path = listening_.groups.empty()
                                      ? "Read the peer's output. " + check_both_ways(names.transport)
@@ -293,16 +327,13 @@ void Receiver::report_shortage(const Names& names, Outcome& outcome) const {
           : fmt::format("on {}{}", listening_.groups[group - groups_.begin()].second,
                         short_groups_ > 1 ? " and " + count_of(short_groups_ - 1, "more group") : "");
   if (group->senders == 0) {
-    const Duration waited = listening_.presence->was_heard() ? plan_.timeout : plan_.wait;
-    add_once(outcome.findings,
-             error(cause::no_traffic,
-                   fmt::format("Nothing arrived {} within {:g} s.", place, to_seconds(waited)), check_path));
-  } else if (group->senders < plan_.senders) {
-    add_once(outcome.findings,
-             error(cause::no_traffic,
-                   fmt::format("Only {} of {} senders were heard {}.", group->senders, plan_.senders, place),
-                   check_path)
-                 .with("senders", group->senders));
+    report_silence(place, check_path, outcome);
+  } else if (group->senders < group->senders_wanted) {
+    add_once(outcome.findings, error(cause::no_traffic,
+                                     fmt::format("Only {} of {} senders were heard {}.", group->senders,
+                                                 group->senders_wanted, place),
+                                     check_path)
+                                   .with("senders", group->senders));
   } else if (group->senders > 1 || group->unverified == 0) {  // A lone stock sender's flow shows it as loss.
     add_once(outcome.findings, too_few(plan_.count, place, group->promised,
                                        "Give both ends the same -C, and check that every sender ran."));

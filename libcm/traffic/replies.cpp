@@ -5,7 +5,7 @@ namespace {
 
 // Bounds on what senders, who are not trusted, can make a receiver hold.
 constexpr std::size_t most_waiting = 1 << 17;
-constexpr std::size_t most_destinations = 4096;
+constexpr std::size_t most_destinations = 1 << 16;
 constexpr Duration longest_spread = 2s;
 
 Duration spread_in(const Header& header) {

@@ -108,8 +108,9 @@ void Sender::enter(Phase phase, TimePoint now) {
 void Sender::begin_step(TimePoint now) {
   enter(Phase::Sending, now);
   const auto position = static_cast<std::uint8_t>(steps_.size());
-  if (plan_.rate > 0) pacer_.emplace(now, plan_.rate, plan_.burst);
-  steps_.push_back({.size = position == last_step_ ? plan_.size : sweep_size(position),
+  const std::uint32_t size = position == last_step_ ? plan_.size : sweep_size(position);
+  if (plan_.rate > 0) pacer_.emplace(now, plan_.messages_a_second(size), plan_.burst);
+  steps_.push_back({.size = size,
                     .began = now,
                     .sequences = std::vector<std::uint64_t>(streams_),
                     .goal = !plan_.duration ? plan_.count * streams_

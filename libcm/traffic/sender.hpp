@@ -14,6 +14,7 @@ struct Sending {
   Destination peer = 0;
   bool peer_reports = false;        ///< The unicast peer is one of ours.
   std::optional<std::uint8_t> tos;  ///< The class that the user gave this end.
+  bool reports_each_group = false;  ///< Otherwise a flow adds up all of them.
 };
 
 class Sender final : public Task {
@@ -31,6 +32,7 @@ class Sender final : public Task {
   void report(const Names& names, Outcome& outcome) const override;
 
   bool has_sent_all() const { return phase_ > Phase::Confirming; }
+  const KnownReceivers& receivers() const { return receivers_; }
 
  private:
   enum class Phase { Starting, Calling, Sending, Confirming, Ending, Parting, Flushing, Done };
@@ -61,6 +63,8 @@ class Sender final : public Task {
   Header header_for(Kind kind, std::size_t stream) const;
   Destination destination_of(std::size_t stream) const;
   Flow flow_of(const Step& step, const Names& names) const;
+  void add_own_flows(std::span<const Flow> sent, Outcome& outcome) const;
+  std::optional<Finding> lag_of(const Step& step, const Flow& flow) const;
 
   const Sending sending_;
   const TrafficPlan& plan_ = sending_.plan;

@@ -1,6 +1,7 @@
 // What a sender says of its run.
 #include <fmt/format.h>
 
+#include "traffic/lag.hpp"
 #include "traffic/sender.hpp"
 
 namespace cm {
@@ -28,6 +29,36 @@ Flow Sender::flow_of(const Step& step, const Names& names) const {
   return flow;
 }
 
+void Sender::add_own_flows(std::span<const Flow> sent, Outcome& outcome) const {
+  // Which group a failed send was for is not known.
+  if (!sending_.reports_each_group ||
+      std::ranges::any_of(steps_, [](const Step& step) { return step.unsent > 0; })) {
+    outcome.flows.insert(outcome.flows.end(), sent.begin(), sent.end());
+    return;
+  }
+  for (std::size_t stream = 0; stream < streams_; ++stream) {
+    for (std::size_t at = 0; at < steps_.size(); ++at) {
+      Flow& flow = outcome.flows.emplace_back(sent[at]);
+      flow.to = flow.group = sending_.groups[stream];
+      flow.sent = steps_[at].sequences[stream];
+      if (flow.messages_per_second)
+        *flow.messages_per_second *= static_cast<double>(*flow.sent) / static_cast<double>(steps_[at].issued);
+    }
+  }
+}
+
+std::optional<Finding> Sender::lag_of(const Step& step, const Flow& flow) const {
+  if (!pacer_ || gave_up_ || step.ended == TimePoint() || step.unsent > 0 || !flow.messages_per_second)
+    return std::nullopt;
+  const double wanted = plan_.messages_a_second(step.size);
+  const Duration last_was_due =
+      from_seconds(static_cast<double>((step.issued - 1) / plan_.burst * plan_.burst) / wanted);
+  const bool fell_behind =
+      step.issued < step.goal - step.goal / 100 || step.last_sent - step.began - last_was_due > 50ms;
+  if (!fell_behind || *flow.messages_per_second >= 0.99 * wanted) return std::nullopt;
+  return lag_warning(step.size, wanted, *flow.messages_per_second, 1);
+}
+
 void Sender::report(const Names& names, Outcome& outcome) const {
   if (gave_up_) {
     add_once(outcome.findings,
@@ -39,26 +70,16 @@ void Sender::report(const Names& names, Outcome& outcome) const {
   }
   std::vector<Flow> sent;
   for (const Step& step : steps_) {
-    const Flow& flow = sent.emplace_back(flow_of(step, names));
-    const bool behind =
-        pacer_ && !gave_up_ && step.ended != TimePoint() && step.unsent == 0 &&
-        (step.issued < step.goal - step.goal / 100 ||
-         step.last_sent - pacer_->time_of(step.issued - 1) + (steps_.back().began - step.began) >
-             std::max<Duration>((step.ended - step.began) / 100, 50ms));
-    if (behind && flow.messages_per_second) {
-      add_once(outcome.findings,
-               warning(cause::rate_not_reached,
-                       fmt::format("A QP was to send {:g} messages a second, and managed {:.0f}.", plan_.rate,
-                                   *flow.messages_per_second),
-                       "Try --threads, a larger --batch, or a lower --rate.")
-                   .with("size", step.size));
-    }
+    if (auto lag = lag_of(step, sent.emplace_back(flow_of(step, names))))
+      outcome.findings.push_back(std::move(*lag));
   }
   const bool finished = phase_ == Phase::Done;
   if (receivers_.is_empty()) {
-    outcome.flows.insert(outcome.flows.end(), sent.begin(), sent.end());
+    add_own_flows(sent, outcome);
   } else {
-    receivers_.report(sent, names, finished && !gave_up_, outcome);
+    receivers_.report(
+        sent, sending_.reports_each_group ? std::span(sending_.groups) : std::span<const std::string>(),
+        names, finished && !gave_up_, outcome);
   }
   if (finished && plan_.receivers > 0 && !receivers_.is_full()) {
     add_once(

@@ -5,8 +5,8 @@
 namespace cm {
 
 SequenceWindow::Arrival SequenceWindow::add(std::uint64_t sequence) {
-  if (gaps_.size() >= most_gaps) {
-    const auto kept = gaps_.begin() + most_gaps / 2;
+  if (gaps_.size() >= gaps_kept_) {
+    const auto kept = gaps_.begin() + static_cast<std::ptrdiff_t>(gaps_kept_ / 2);
     horizon_ = kept[-1].end;
     gaps_.erase(gaps_.begin(), kept);
   }
@@ -16,6 +16,11 @@ SequenceWindow::Arrival SequenceWindow::add(std::uint64_t sequence) {
   next_ = sequence;
   advance(1);
   return skipped ? Arrival::AfterGap : Arrival::InOrder;
+}
+
+bool SequenceWindow::awaits(std::uint64_t sequence) const {
+  const auto gap = std::ranges::upper_bound(gaps_, sequence, {}, &Gap::end);
+  return gap != gaps_.end() && gap->first <= sequence;
 }
 
 SequenceWindow::Arrival SequenceWindow::fill(std::uint64_t sequence) {

@@ -24,7 +24,13 @@ class SequenceWindow {
     std::uint64_t end;
   };
 
+  SequenceWindow() = default;
+  explicit SequenceWindow(std::size_t gaps_kept) : gaps_kept_(gaps_kept) {}
+
   Arrival add(std::uint64_t sequence);
+  /// Whether it lies in a gap that is still kept.
+  bool awaits(std::uint64_t sequence) const;
+  bool has_all_gaps() const { return horizon_ == 0; }
   /// `count` messages that follow the highest so far.
   void advance(std::uint64_t count) {
     next_ += count;
@@ -43,6 +49,7 @@ class SequenceWindow {
  private:
   Arrival fill(std::uint64_t sequence);
 
+  std::size_t gaps_kept_ = most_gaps;
   std::uint64_t next_ = 0;
   std::uint64_t horizon_ = 0;
   std::uint64_t distinct_ = 0;

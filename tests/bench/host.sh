@@ -35,10 +35,11 @@ our_rate() {
   finish receiver
   figure=$(json receiver '.flows[0].received / 3')
 }
-our_unsegmented_rate() {
+our_unsegmented_rate() { unsegmented our_rate; }
+unsegmented() {
   ip link set sw gso_max_segs 1
   in_host 1 ip link set eth0 gso_max_segs 1
-  our_rate
+  "$@"
   in_host 1 ip link set eth0 gso_max_segs 65535
   ip link set sw gso_max_segs 65535
 }
@@ -53,6 +54,48 @@ bench_ip() {
   show 'iperf 2, messages/s' iperf_rate
   show 'mckey -P ip, messages/s' our_rate faster
   show 'the same, cut into frames before the link' our_unsegmented_rate faster
+}
+
+# As our_rate, with --feed as the receiver, which follows mckey's own sequence numbers. It notes the share that it got.
+feed_rate() {
+  start receiver in_host 2 mckey -P ip -m 239.1.1.1 -b 198.18.0.2 --feed 9:7:le --wait 60 --duration 4 --max-gap 5 --max-loss 100 --json
+  await receiver joined
+  run sender 0 in_host 1 mckey -P ip -m 239.1.1.1 -S 64 -b 198.18.0.1 -s --settle 0 --duration 3 --json
+  finish receiver
+  figure=$(json receiver '.flows[0].received / 3')
+  json sender '.flows[0].sent / 3' >>"${1:-offered}.figures"
+}
+unsegmented_feed_rate() { unsegmented feed_rate unsegmented_offered; }
+
+bench_feed() {
+  make_hosts 2
+  in_host 1 ip route add 224.0.0.0/4 dev eth0
+  in_host 2 ip route add 224.0.0.0/4 dev eth0
+  measure sockperf_rate feed_rate unsegmented_feed_rate
+  show 'sockperf, messages/s' sockperf_rate
+  show '--feed, and its ratio to sockperf' feed_rate sockperf_rate
+  show '--feed, and its ratio to what was sent' feed_rate offered
+  show 'cut into frames, to sockperf' unsegmented_feed_rate sockperf_rate
+  show 'cut into frames, to what was sent' unsegmented_feed_rate unsegmented_offered
+}
+
+# receiver_memory OPTION...: in MiB, with a sender.
+receiver_memory() {
+  local mckey=(mckey -P ip -m 239.1.1.1 --groups 10000 --json)
+  start receiver in_host 2 /usr/bin/time -f %M -o peak "${mckey[@]}" -b 198.18.0.2 "$@"
+  await receiver 'receiving data'
+  run sender 0 in_host 1 "${mckey[@]}" -b 198.18.0.1 -s --settle 0 --rate 20000
+  finish receiver
+  expect_delivered receiver 10000 10
+  figure=$(($(<peak) / 1024))
+}
+feed_memory() { receiver_memory --feed 9:7:le --duration 10 --max-gap 10 --wait 60; }
+
+bench_groups() {
+  make_hosts 2
+  measure receiver_memory feed_memory
+  show 'receiver of 10,000 groups, peak resident MiB' receiver_memory
+  show 'the same with --feed' feed_memory
 }
 
 # count_instructions PROGRAM SIZE MESSAGES THREAD: prints all that the pump executes outside the double, and the part of it

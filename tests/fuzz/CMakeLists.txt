@@ -17,6 +17,8 @@ add_library(fuzz_entry STATIC fuzz.cpp)
 target_link_libraries(fuzz_entry PUBLIC cm_internal)
 
 cmkit_add_fuzzer(control)
+cmkit_add_fuzzer(feed)
+cmkit_add_fuzzer(group_list)
 cmkit_add_fuzzer(hello)
 cmkit_add_fuzzer(host_file)
 cmkit_add_fuzzer(host_list)

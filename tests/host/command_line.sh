@@ -34,6 +34,8 @@ test_no_option_is_ignored_without_a_word() {
   ignores --receivers 0 "${sender[@]}" -C 0 --receivers 5
   ignores '--inline -C --senders --wait' 0 "${sender[@]}" --inline 64 -C 5 --duration 0.01 --senders 2 --wait 1
   ignores '--rate --settle --hop-limit' 146 "${receiver[@]}" --rate 10 --settle 1 --hop-limit 2
+  ignores '-S --rate --b-bind' 146 "${receiver[@]}" --feed raw -S 10 --rate 1Mbit --b-bind 127.0.0.1
+  ignores '--max-gap --source' 0 "${sender[@]}" --max-gap 1 --source 127.0.0.2
   ignores '--duration --ping-pong' 146 udaddy --provider ip --wait 0.01 --duration 1 --ping-pong
   ignores --events 1 rc_pingpong --provider ip -e --poll busy
 }
@@ -68,6 +70,10 @@ test_wrong_usage() {
   misuse '--partition 0x8001' rc_pingpong -Y 0x8001
   misuse 'not 256, 512' rc_pingpong -m 1500
   misuse 'needs -o or -O' rc_pingpong -P
+  misuse '"100MB/s" is not a number of messages' mckey -m 239.1.1.1 -s --rate 100MB/s
+  misuse 'only listens' mckey -m 239.1.1.1 -s --feed raw
+  misuse '1 to 8 bytes' mckey -m 239.1.1.1 --feed 0:9
+  misuse 'takes the place of -m' mckey -m 239.1.1.1 --group-list groups
   misuse 'needs --rate' mckey -m 239.1.1.1 -s --burst 4
 }
 

@@ -23,7 +23,7 @@ test_thread_that_cannot_start_is_named() {
 test_memory_limit_is_named() {
   local size
   for size in 24 32 48; do
-    run receiver 244 prlimit --as=$((size * mebibyte)) "${loopback[@]}" --groups 900 -S 16000
+    run receiver 244 prlimit --as=$((size * mebibyte)) "${loopback[@]}" -c 900 -S 16000
     expect_error receiver resource_limit 'out of memory'
   done
 }

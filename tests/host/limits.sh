@@ -40,10 +40,9 @@ test_many_silent_groups_make_a_short_report() {
   run text 146 "${loopback[@]}" --groups 300 --wait 0.01
   (($(wc -l <text.out) < 100)) || fail "it has $(wc -l <text.out) lines"
   expect_out text '^mckey: joined 284 more, up to ::ffff:239.1.2.44$'
-  expect_out text '^mckey: 284 more with the cause no_traffic'
+  expect_out text 'no_traffic: Nothing arrived on 239.1.1.1 and 299 more groups'
 }
 
-# So many sockets get small buffers, which a larger datagram does not fit.
 test_many_groups_deliver_and_tell_a_wrong_size() {
   start receiver "${loopback[@]}" --groups 300 -S 1000 --json
   start smaller "${loopback[@]}" --groups 300 -S 64 --json

@@ -99,6 +99,19 @@ TEST(InfiniBand, SendOnlyMemberIsNotAttachedAndLoopbackCanBeBlocked) {
   EXPECT_EQ(bench.fabric.qp_on("dev0").create_flags, IBV_QP_CREATE_BLOCK_SELF_MCAST_LB);
 }
 
+TEST(InfiniBand, RefusesAJoinForOneSource) {
+  Bench bench(subnet(), multicast);
+  bench.server.sources = {ip("127.0.0.1")};
+  bench.server.run();
+  EXPECT_EQ(bench.server.causes(), "unsupported");
+}
+
+TEST(Roce, SenderIsNotAttachedToItsGroup) {
+  Bench bench(soft_roce(2), multicast);
+  ASSERT_TRUE(bench.passes());
+  EXPECT_EQ(std::ranges::count(bench.fabric.calls(), "ibv_attach_mcast"), 1);
+}
+
 TEST(Roce, EveryModePassesWithItsPathOptions) {
   for (const Mode& mode : all_modes) {
     Bench bench(soft_roce(2), mode);

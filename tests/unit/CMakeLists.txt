@@ -4,8 +4,10 @@ add_executable(unit_tests
   core_test.cpp
   exhaustion_test.cpp
   fabric_test.cpp
+  feed_test.cpp
   flood_test.cpp
   gid_choice_test.cpp
+  group_list_test.cpp
   handshake_test.cpp
   host_check_test.cpp
   host_list_test.cpp

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "memory_network.hpp"
+#include "traffic/lag.hpp"
 
 namespace cm::memory {
 namespace {
@@ -149,6 +150,35 @@ TEST_F(Traffic, LateJoinerLosesNothingOfASweepsEarlierSizes) {
   EXPECT_EQ(receiver.flow(2).received, 100U);
   EXPECT_EQ(receiver.causes(Severity::Warning), "untested");
   EXPECT_EQ(receiver.causes(), "");
+}
+
+TEST_F(Traffic, SlowJoinIsTimedAndIsNotLoss) {
+  add_sender({.duration = 9s, .rate = 200});
+  run(1002ms);
+  const Host& slow = add_receiver({});
+  const Host& slower = add_receiver({});
+  copies = [&](Datagram&, std::uint16_t host) { return elapsed() >= (host == 2 ? 1850ms : 4s) ? 1 : 0; };
+  ASSERT_TRUE(run());
+  EXPECT_NEAR(*slow.flow().join_delay_ms, 850, 5);
+  EXPECT_EQ(slow.causes() + "/" + slow.causes(Severity::Warning), "/slow_join");
+  EXPECT_NEAR(*slower.flow().join_delay_ms, 3000, 5);
+  EXPECT_EQ(slower.flow().lost, 0U);
+  EXPECT_EQ(slower.causes(), "slow_join");
+}
+
+TEST_F(Traffic, SenderThatHeldItsRateIsNotSaidToLag) {
+  Host& sender = add_sender({.duration = 20s, .rate = 40});
+  run(19'950ms);
+  sender.stalled_until = start + 20'050ms;
+  ASSERT_TRUE(run());
+  EXPECT_EQ(sender.causes(Severity::Warning), "");
+}
+
+TEST(Lag, OfManyQueuesIsOneWarning) {
+  Findings findings{lag_warning(100, 40, 39.5, 1), lag_warning(100, 40, 30, 1)};
+  merge_lag_warnings(findings);
+  ASSERT_EQ(findings.size(), 1U);
+  EXPECT_EQ(findings[0].message, "2 QPs were to send 80 messages a second together, and managed 69.50.");
 }
 
 TEST_F(Traffic, LostHeadIsNotTakenForALateJoin) {

@@ -9,13 +9,7 @@
 namespace tools {
 
 Reader provider(std::string& name) {
-  return [&name](const std::string& text) {
-    try {
-      name = cm::provider_name(text);
-    } catch (const cm::Failure& failure) {
-      throw UsageError(failure.what());
-    }
-  };
+  return [&name](const std::string& text) { name = as_usage([&] { return cm::provider_name(text); }); };
 }
 
 Reader partition_value(std::optional<cm::Pkey>& partition) {
@@ -60,11 +54,20 @@ std::vector<Option> deadline_options(cm::TrafficPlan& traffic) {
 std::vector<Option> datagram_options(cm::TestOptions& options) {
   cm::TrafficPlan& traffic = options.traffic;
   cm::NodeConfig& node = options.node;
+  const auto read_rate = [&traffic](const std::string& text) {
+    const cm::Rate rate = as_usage([&] { return cm::parse_rate(text); });
+    traffic.rate = rate.per_second;
+    traffic.rate_unit = rate.unit;
+  };
   return {
-      {"--max-loss", "PERCENT", "Loss that still passes (0)", real(options.max_loss, 0, 100)},
+      {.names = "--max-loss",
+       .value_name = "PERCENT",
+       .help = "Loss that still passes (0)",
+       .read = real(options.max_loss, 0, 100),
+       .keeps_prefixes = true},
       {"--duration", "SECONDS", "Send for a time, not a count", seconds(traffic.duration, 0.001)},
-      {"--rate", "PER_SECOND", "Pace the sender, over all its QPs and groups",
-       real(traffic.rate, 0.001, 1e9)},
+      {"--rate", "PER_SECOND",
+       "Pace the sender, over all its QPs and groups: messages, or bits as in 100Mbit", read_rate},
       {"--burst", "N", "With --rate: messages that leave together (1)", number(traffic.burst, 1, 1'000'000)},
       {"--sweep", "", "Sizes 32, 64, ... up to -S or the MTU; give it to both ends", flag(traffic.sweep)},
       {"--sl", "N", "Service level", number(node.path.sl, 0, 15)},

@@ -6,6 +6,15 @@
 
 namespace tools {
 
+/// What `parse` returns. If the library refuses, that is a `UsageError`.
+auto as_usage(const auto& parse) {
+  try {
+    return parse();
+  } catch (const cm::Failure& failure) {
+    throw UsageError(failure.what());
+  }
+}
+
 /// Reads cma, scm or ip, or an alias.
 Reader provider(std::string& name);
 /// Reads a pkey, with or without its membership bit.

@@ -8,6 +8,7 @@
 #include "core/exhaustion.hpp"
 #include "device/machine_limits.hpp"
 #include "provider/providers.hpp"
+#include "report/group_text.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
 #include "run/ignored_options.hpp"
@@ -69,9 +70,8 @@ int TestTool::main(int argc, char** argv) {
     return usage_status;
   }
 
-  // Now, since the run may be long.
-  for (const cm::Finding& warning : usage_warnings_)
-    console().error_line(fmt::format("{}: warning: {}", command.name, warning.message));
+  is_running_ = true;
+  for (cm::Finding& warning : std::exchange(usage_warnings_, {})) warn_of_usage(std::move(warning));
 
   const auto report_failure = [this](const cm::Finding& failure) {
     cm::RunResult result = failed_run(console().tool(), failure);
@@ -115,8 +115,14 @@ int TestTool::conclude(cm::RunResult& result) {
 void TestTool::ignore(std::initializer_list<std::string> options, std::string_view reason) {
   for (const std::string& option : options) {
     if (was_given(option) && ignored_.insert(option).second)
-      usage_warnings_.push_back(cm::ignored_option(option, reason));
+      warn_of_usage(cm::ignored_option(option, reason));
   }
+}
+
+void TestTool::warn_of_usage(cm::Finding warning) {
+  // At once, since the run may be long; but not ahead of an error of usage.
+  if (is_running_) console().error_line(fmt::format("{}: warning: {}", console().tool(), warning.message));
+  usage_warnings_.push_back(std::move(warning));
 }
 
 void TestTool::ignore_unused_datagram_options() {
@@ -188,8 +194,17 @@ void TestTool::print_stage(cm::Stage stage) {
 }
 
 void TestTool::print_flows(const cm::RunResult& result) {
+  const std::size_t groups = cm::count_groups(result.flows);
+  if (groups > cm::most_rows_of_groups) {
+    console().lines(cm::many_groups_text(result.flows));
+  } else {
+    print_each_flow(result.flows);
+  }
+  if (groups > 1) say(cm::total_line(result.flows));
+}
+
+void TestTool::print_each_flow(std::vector<cm::Flow> shown) {
   constexpr std::size_t most_rows = 1024;
-  std::vector<cm::Flow> shown = result.flows;
   if (shown.size() > most_rows) {
     const auto well = std::stable_partition(
         shown.begin(), shown.end(), [](const cm::Flow& flow) { return flow.lost > 0U || flow.corrupt > 0U; });

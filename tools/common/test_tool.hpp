@@ -21,6 +21,7 @@ class TestTool {
   virtual cm::RunResult run(cm::EventLoop& loop) = 0;
   /// Prints the end of the run and returns the exit status. This one is mckey's and udaddy's.
   virtual int conclude(cm::RunResult& result);
+  virtual void print_flows(const cm::RunResult& result);
 
   Console& console() { return *console_; }
   /// A line that starts with the tool's name.
@@ -33,6 +34,7 @@ class TestTool {
   bool was_given(const std::string& option) const { return given_.contains(option); }
   /// Warns of each of `options` that was given, unless an earlier call has. `reason` is a clause.
   void ignore(std::initializer_list<std::string> options, std::string_view reason);
+  void warn_of_usage(cm::Finding warning);
   /// What mckey and udaddy have no use for in a run that only sets up, or under their provider.
   void ignore_unused_datagram_options();
 
@@ -41,7 +43,7 @@ class TestTool {
  private:
   int report(cm::RunResult result);
   void print_stage(cm::Stage stage);
-  void print_flows(const cm::RunResult& result);
+  void print_each_flow(std::vector<cm::Flow> shown);
   void print_findings(const cm::Findings& findings);
   void print_stock_errors(const cm::Finding& finding);
 
@@ -50,6 +52,7 @@ class TestTool {
   std::set<std::string> ignored_;
   cm::Findings usage_warnings_;
   std::optional<cm::Duration> interval_;
+  bool is_running_ = false;
   bool path_described_ = false;
   bool moved_data_ = false;
 };

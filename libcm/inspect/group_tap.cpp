@@ -1,0 +1,91 @@
+#include "inspect/group_tap.hpp"
+
+#include <linux/filter.h>
+#include <linux/if_ether.h>
+#include <linux/if_packet.h>
+#include <net/if.h>
+
+#include <algorithm>
+
+namespace cm {
+namespace {
+
+constexpr std::uint32_t header_bytes = 64;
+
+bool attach_filter(int socket, std::span<sock_filter> steps) {
+  const sock_fprog program{static_cast<unsigned short>(steps.size()), steps.data()};
+  return setsockopt(socket, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program) == 0;
+}
+
+// Of a UDP packet, or its first fragment.
+std::optional<Sighting> read_sighting(std::span<const std::uint8_t> packet) {
+  constexpr std::size_t ipv4_header = 20;
+  constexpr std::size_t ipv6_header = 40;
+  if (packet.size() < ipv4_header) return std::nullopt;
+  const bool ipv4 = packet[0] >> 4 == 4;
+  const std::size_t udp = ipv4 ? std::size_t{4} * (packet[0] & 0xf) : ipv6_header;
+  const bool is_later_fragment = ipv4 && ((packet[6] & 0x1f) != 0 || packet[7] != 0);
+  if (udp < ipv4_header || packet.size() < udp + 4 || packet[ipv4 ? 9 : 6] != IPPROTO_UDP ||
+      is_later_fragment)
+    return std::nullopt;
+  return Sighting{.group = ipv4 ? Gid::from_ipv4(&packet[16]) : Gid::from_bytes(&packet[24]),
+                  .source = ipv4 ? Gid::from_ipv4(&packet[12]) : Gid::from_bytes(&packet[8]),
+                  .port = static_cast<std::uint16_t>(packet[udp + 2] << 8 | packet[udp + 3])};
+}
+
+}  // namespace
+
+GroupTap::GroupTap(Descriptor socket, std::span<const Address> groups) : socket_(std::move(socket)) {
+  for (const Address& group : groups) counts_[group.gid()] = 0;
+}
+
+std::optional<GroupTap> GroupTap::open(std::span<const Address> groups) {
+  const bool ipv4 = groups.front().family() == Address::Family::Ipv4;
+  const auto last_word = [](const Address& group) { return static_cast<std::uint32_t>(group.gid().guid()); };
+  const auto [least, most] = std::ranges::minmax(groups, {}, last_word);
+  // With no protocol it takes nothing until it has its filter, and is bound.
+  Descriptor tap(socket(AF_PACKET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  sock_filter in_range[] = {
+      {BPF_LD | BPF_W | BPF_ABS, 0, 0, static_cast<std::uint32_t>(SKF_AD_OFF + SKF_AD_PKTTYPE)},
+      {BPF_JMP | BPF_JEQ | BPF_K, 0, 4, PACKET_MULTICAST},
+      {BPF_LD | BPF_W | BPF_ABS, 0, 0, ipv4 ? 16U : 36U},
+      {BPF_JMP | BPF_JGE | BPF_K, 0, 2, last_word(least)},
+      {BPF_JMP | BPF_JGT | BPF_K, 1, 0, last_word(most)},
+      {BPF_RET | BPF_K, 0, 0, header_bytes},
+      {BPF_RET | BPF_K, 0, 0, 0}};
+  const sockaddr_ll all{.sll_family = AF_PACKET, .sll_protocol = htons(ipv4 ? ETH_P_IP : ETH_P_IPV6)};
+  if (!tap || !attach_filter(tap.get(), in_range) ||
+      bind(tap.get(), reinterpret_cast<const sockaddr*>(&all), sizeof all) != 0)
+    return std::nullopt;
+  return GroupTap(std::move(tap), groups);
+}
+
+bool GroupTap::collect() {
+  constexpr unsigned most_for_a_group = 8;
+  constexpr unsigned most_at_a_time = 512;
+  std::map<int, std::string> names;
+  for (unsigned taken = 0; taken < most_at_a_time; ++taken) {
+    std::uint8_t headers[header_bytes];
+    sockaddr_ll from{};
+    socklen_t length = sizeof from;
+    const ssize_t size =
+        recvfrom(socket_.get(), headers, sizeof headers, 0, reinterpret_cast<sockaddr*>(&from), &length);
+    if (size < 0) return taken > 0;
+    std::optional<Sighting> seen = read_sighting(std::span(headers).first(size));
+    const auto count = seen ? counts_.find(seen->group) : counts_.end();
+    if (count == counts_.end() || count->second == most_for_a_group) continue;
+    std::string& name = names[from.sll_ifindex];
+    if (char text[IF_NAMESIZE] = ""; name.empty() && if_indextoname(from.sll_ifindex, text) != nullptr)
+      name = text;
+    seen->netdev = name;
+    if (sightings_.insert(std::move(*seen)).second) ++count->second;
+  }
+  return true;
+}
+
+void GroupTap::mute() {
+  sock_filter nothing[] = {{BPF_RET | BPF_K, 0, 0, 0}};
+  attach_filter(socket_.get(), nothing);
+}
+
+}  // namespace cm
