@@ -5,6 +5,7 @@ target_sources(cm_internal PRIVATE
   doctor.cpp
   event_log.cpp
   fabric_picture.cpp
+  group_text.cpp
   heat_maps.cpp
   html.cpp
   info.cpp
