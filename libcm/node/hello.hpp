@@ -24,6 +24,8 @@ struct Plan {
 
   /// False for a run that only sets up.
   bool moves_data() const { return size > 0 && (count > 0 || timed); }
+  /// False for a program that uses the library. It has no count, and `size` is the largest that it takes.
+  bool is_test() const { return connections > 0; }
   bool operator==(const Plan&) const = default;
 };
 

@@ -99,6 +99,8 @@ Action Machine::after_inspection(PathFacts facts) {
   } catch (const Failure& failure) {
     return end_with(failure.finding());
   }
+  // Such a program speaks none of a test's protocol, just as a stock peer does not.
+  if (config_.plan.is_test() && facts_.peer && !facts_.peer->plan.is_test()) facts_.peer.reset();
   // The queue broke again while the node was rejoining.
   if (repair_needed_) return enter(State::InitializingQp, Action::RepairQueue);
   recovering_ = false;

@@ -121,7 +121,7 @@ void Node::perform(Action action) {
     case Action::Drain: return backend_->drain();
     case Action::RejectAndRelease: backend_->reject(); [[fallthrough]];
     case Action::ReleaseAndPause:
-    case Action::Release: return backend_->release();
+    case Action::Release: return keeps_channel_ ? void() : backend_->release();
     case Action::None:
     case Action::KeepWaiting:
     case Action::Run:

@@ -25,6 +25,9 @@ class Node {
   /// Called on the node's thread, with the lock held, after each event. It should only post.
   void on_change(Callback callback) { on_change_ = std::move(callback); }
 
+  /// From now on the channel and its buffers stay until the node is destroyed, even if it ends sooner.
+  void keep_channel() { keeps_channel_ = true; }
+
   [[nodiscard]] std::unique_lock<std::mutex> lock();
 
   const NodeConfig& config() const { return config_; }
@@ -60,6 +63,7 @@ class Node {
   Timer patience_{loop_};
   Callback on_change_;
   bool was_ready_ = false;
+  bool keeps_channel_ = false;
   TimePoint step_began_;
   TimePoint ready_since_;
   Duration join_time_{};
