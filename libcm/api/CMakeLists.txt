@@ -1,8 +1,16 @@
 target_sources(cm_internal PRIVATE
+  actor.cpp
   arguments.cpp
-  group.cpp
-  membership.cpp
-  mtu_check.cpp
+  fabric_checks.cpp
+  host_checks.cpp
+  inbox.cpp
+  lane.cpp
+  lane_set.cpp
+  listener.cpp
+  outbox.cpp
+  socket.cpp
+  socket_plan.cpp
+  socket_state.cpp
 )
 
 set(asio_version_header "${ASIO_INCLUDE_DIR}/asio/version.hpp")
