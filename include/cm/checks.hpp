@@ -10,8 +10,8 @@
 
 namespace cm {
 
-// Later releases may add members at the end of each struct. Each `json` is the document that the command prints
-// under --json, and has all that the other members leave out.
+// Later releases may add members at the end of each struct. Each `json` is the document that the command
+// prints under --json, and has all that the other members leave out.
 
 struct InventoryOptions {
   std::string device = {};  ///< Empty: all.
@@ -99,8 +99,8 @@ struct PartitionCheckOptions {
   std::uint32_t peers = 4;   ///< That each port picks in a partition of more than 32.
 };
 
-/// Only the leader learns what is wrong with the fabric. Another host gets the verdict alone, or findings that
-/// say why it did not get that far.
+/// Only the leader learns what is wrong with the fabric. Another host gets the verdict alone, or findings
+/// that say why it did not get that far.
 struct FabricResult {
   bool passed = false;
   bool is_leader = false;
@@ -137,8 +137,9 @@ auto initiate_check(const asio::any_io_executor& executor, Options options, Toke
 // Each check takes an io_context or any executor, runs on a thread of its own, and completes with
 // `void(std::error_code, Result)`. An error means that no check was made; a fault is a result.
 //
-// Terminal and partial cancellation end a check with `asio::error::operation_aborted`. Destroying the executor's
-// context stops the thread and drops the handler. The first two checks notice either only when they are done.
+// Terminal and partial cancellation end a check with `asio::error::operation_aborted`. Destroying the
+// executor's context stops the thread and drops the handler. The first two checks notice either only when
+// they are done.
 
 template <asio::completion_token_for<void(std::error_code, InventoryResult)> Token>
 auto async_take_inventory(const detail::CheckExecutor& on, InventoryOptions options, Token&& token) {

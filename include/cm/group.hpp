@@ -27,6 +27,8 @@ struct JoinOptions {
   JoinMode mode = JoinMode::Receive;
   /// Further groups of the same family. Positions count from 0, beginning with `group` if that is set.
   std::vector<std::string> groups = {};
+  /// Under "ip": makes each join source-specific, so that only these numeric addresses are heard.
+  std::vector<std::string> senders = {};
   Tunables tunables = {};
 };
 

@@ -83,9 +83,10 @@ struct Datagram {
   std::span<const std::byte> bytes = {};  ///< Valid while its batch, or a copy of that, exists.
   std::string sender = {};                ///< Its IP address or GID; on InfiniBand it may be "LID 7".
   std::uint32_t sender_queue = 0;         ///< Its QP number, or under "ip" its UDP port.
-  /// When the library took it from the queue: for a receive that was waiting, as soon as it came.
-  std::chrono::system_clock::time_point arrival = {};
-  std::optional<std::size_t> group = {};  ///< Its group's position. Unset if it was sent to this socket alone.
+  /// Under "ip", when the kernel took it in. Over RDMA, when the library took its batch from the queue.
+  std::chrono::steady_clock::time_point arrival = {};
+  std::optional<std::size_t> group =
+      {};  ///< Its group's position. Unset if it was sent to this socket alone.
   Recipient reply_to = {};
   std::uint32_t size_as_sent = 0;  ///< More than `bytes` has, if it was above `message_size`.
 };
@@ -105,12 +106,11 @@ struct MessageView {
 };
 
 /// Messages that still lie where the device put them. They are valid until the socket next receives, borrows,
-/// closes or opens. The other members are as in `Batch` and `Datagram`.
+/// closes or opens. The other members are as in `Batch`.
 struct BorrowedBatch {
   std::span<const MessageView> messages = {};
   std::vector<Finding> findings = {};
   bool overrun = false;
-  std::chrono::system_clock::time_point arrival = {};
 };
 
 struct SendResult {
@@ -130,9 +130,9 @@ struct SendSlots {
 
 /// What `Group`, `UdSocket` and `RcSocket` have in common.
 ///
-/// One thread runs the io_context, which must outlive the socket. Any thread may start an operation, cancel or
-/// close: each call takes effect on the io_context, in order. The other members act at once, and so are only for
-/// the thread that runs it.
+/// One thread runs the io_context, which must outlive the socket. Any thread may start an operation, cancel
+/// or close: each call takes effect on the io_context, in order. The other members act at once, and so are
+/// only for the thread that runs it.
 ///
 /// An operation waits through an opening or a recovery. It fails with
 ///  - `asio::error::operation_aborted` if it is cancelled, by any type of cancellation;
@@ -148,8 +148,9 @@ class Socket {
 
   asio::any_io_executor get_executor() const { return executor(); }
 
-  /// Completes with `void(std::error_code, Batch)`. Fails with `std::errc::operation_in_progress` while another
-  /// receive or borrow is pending, and with `asio::error::eof` after the last message of an RC peer that has left.
+  /// Completes with `void(std::error_code, Batch)`. Fails with `std::errc::operation_in_progress` while
+  /// another receive or borrow is pending, and with `asio::error::eof` after the last message of an RC peer
+  /// that has left.
   template <asio::completion_token_for<void(std::error_code, Batch)> Token>
   auto async_receive(Token&& token) {
     return detail::initiate<Batch>(executor(), std::forward<Token>(token),
@@ -166,13 +167,14 @@ class Socket {
 
   /// Has no messages where `async_borrow` would wait or fail.
   BorrowedBatch try_borrow();
-  /// Of a message that is still borrowed: `Datagram::reply_to` and `Datagram::group`.
+  /// Of a message that is still borrowed: its `Datagram::reply_to`, `group` and `arrival`.
   Recipient sender_of(const MessageView& message) const;
   std::optional<std::size_t> group_of(const MessageView& message) const;
+  std::chrono::steady_clock::time_point arrival_of(const MessageView& message) const;
 
   /// Copies `bytes` into the send queue once that has room, and completes with `void(std::error_code,
-  /// SendResult)`. They must stay valid until then. Sends leave in the order in which they were started. Fails with
-  /// `std::errc::message_size` unless there are from 1 to `OpenResult::mtu` bytes, and with
+  /// SendResult)`. They must stay valid until then. Sends leave in the order in which they were started.
+  /// Fails with `std::errc::message_size` unless there are from 1 to `OpenResult::mtu` bytes, and with
   /// `std::errc::broken_pipe` once an RC peer has left.
   template <asio::completion_token_for<void(std::error_code, SendResult)> Token>
   auto async_send(std::span<const std::byte> bytes, const Recipient& to, Token&& token) {
@@ -189,9 +191,10 @@ class Socket {
   /// fails as a send does. Later sends, reserves and flushes wait for the `commit`.
   template <asio::completion_token_for<void(std::error_code, SendSlots)> Token>
   auto async_reserve(std::size_t most, std::size_t size, const Recipient& to, Token&& token) {
-    return detail::initiate<SendSlots>(
-        executor(), std::forward<Token>(token),
-        [this, most, size, to](auto completion) { this->start_reserve(most, size, to, std::move(completion)); });
+    return detail::initiate<SendSlots>(executor(), std::forward<Token>(token),
+                                       [this, most, size, to](auto completion) {
+                                         this->start_reserve(most, size, to, std::move(completion));
+                                       });
   }
   template <asio::completion_token_for<void(std::error_code, SendSlots)> Token>
   auto async_reserve(std::size_t most, std::size_t size, Token&& token) {
@@ -208,14 +211,15 @@ class Socket {
   /// have reached the peer's. Fails if any since the last flush did not.
   template <asio::completion_token_for<void(std::error_code, SendResult)> Token>
   auto async_flush(Token&& token) {
-    return detail::initiate<SendResult>(executor(), std::forward<Token>(token),
-                                        [this](auto completion) { this->start_flush(std::move(completion)); });
+    return detail::initiate<SendResult>(executor(), std::forward<Token>(token), [this](auto completion) {
+      this->start_flush(std::move(completion));
+    });
   }
 
   /// Cancels the pending operations. A socket that is open stays so.
   void cancel();
-  /// Cancels them, and leaves or disconnects. It drops sends that were not flushed. Until then an open socket may
-  /// keep `io_context::run()` from returning.
+  /// Cancels them, and leaves or disconnects. It drops sends that were not flushed. Until then an open socket
+  /// may keep `io_context::run()` from returning.
   void close();
 
  protected:
@@ -230,7 +234,8 @@ class Socket {
   void start_receive(detail::Owed<Batch> completion);
   void start_borrow(detail::Owed<BorrowedBatch> completion);
   void start_send(std::span<const std::byte> bytes, const Recipient& to, detail::Owed<SendResult> completion);
-  void start_reserve(std::size_t most, std::size_t size, const Recipient& to, detail::Owed<SendSlots> completion);
+  void start_reserve(std::size_t most, std::size_t size, const Recipient& to,
+                     detail::Owed<SendSlots> completion);
   void start_flush(detail::Owed<SendResult> completion);
 
   asio::io_context* context_;

@@ -12,7 +12,8 @@ struct PeerOptions {
   std::string host = {};         ///< The server's name or address. A listener leaves it empty.
   std::string source = {};       ///< The numeric local address, which chooses the device. Empty: any.
   std::string provider = "cma";  ///< "cma", "scm", or for UD "ip".
-  /// The server's. Unset: 7174 for UD and 18515 for RC, as the tools have. For a listener 0 is any that is free.
+  /// The server's. Unset: 7174 for UD and 18515 for RC, as the tools have. For a listener 0 is any that is
+  /// free.
   std::optional<std::uint16_t> port = {};
   std::optional<std::uint16_t> partition = {};  ///< A pkey, such as 0x8001.
   std::uint32_t queue_depth = 256;              ///< Messages that can wait between receives, roughly.
@@ -93,27 +94,25 @@ class PeerSocket : public Socket {
   /// Resolves the server's name, address and route, and calls it.
   template <asio::completion_token_for<void(std::error_code, OpenResult)> Token>
   auto async_connect(PeerOptions options, Token&& token) {
-    return detail::initiate<OpenResult>(executor(), std::forward<Token>(token),
-                                        [this, options = std::move(options)](auto completion) {
-                                          detail::start_connect(this->state(), service, options,
-                                                                std::move(completion));
-                                        });
+    return detail::initiate<OpenResult>(
+        executor(), std::forward<Token>(token), [this, options = std::move(options)](auto completion) {
+          detail::start_connect(this->state(), service, options, std::move(completion));
+        });
   }
 
   /// Takes the next client of a listener on the same io_context. Several sockets may wait at once. If that
   /// client's set-up fails, the error is `std::errc::connection_aborted` and the listener goes on.
   template <asio::completion_token_for<void(std::error_code, OpenResult)> Token>
   auto async_accept(BasicListener<service>& listener, Token&& token) {
-    return detail::initiate<OpenResult>(executor(), std::forward<Token>(token),
-                                        [this, &listener](auto completion) {
-                                          detail::start_accept(this->state(), listener.handle_,
-                                                               std::move(completion));
-                                        });
+    return detail::initiate<OpenResult>(
+        executor(), std::forward<Token>(token), [this, &listener](auto completion) {
+          detail::start_accept(this->state(), listener.handle_, std::move(completion));
+        });
   }
 };
 
-/// Datagrams of at most one MTU, which may be lost. Nothing tells it that its peer has left. Under "cma" a server
-/// learns where its client is from the first datagram; a send before that fails with
+/// Datagrams of at most one MTU, which may be lost. Nothing tells it that its peer has left. Under "cma" a
+/// server learns where its client is from the first datagram; a send before that fails with
 /// `std::errc::destination_address_required`.
 using UdSocket = PeerSocket<Service::Ud>;
 using UdListener = BasicListener<Service::Ud>;

@@ -31,7 +31,8 @@ struct SpareBlockOwner {
 }  // namespace
 
 void* detail::allocate_completion(std::size_t size) {
-  if (size <= completion_block_size && spare_blocks.count > 0) return spare_blocks.blocks[--spare_blocks.count];
+  if (size <= completion_block_size && spare_blocks.count > 0)
+    return spare_blocks.blocks[--spare_blocks.count];
   return ::operator new(std::max(size, completion_block_size));
 }
 
@@ -39,7 +40,8 @@ void detail::free_completion(void* block, std::size_t size) noexcept {
   if (!std::exchange(spare_blocks.was_opened, true)) {
     thread_local const SpareBlockOwner owner;
   }
-  if (size > completion_block_size || spare_blocks.count == spare_blocks.room) return ::operator delete(block);
+  if (size > completion_block_size || spare_blocks.count == spare_blocks.room)
+    return ::operator delete(block);
   spare_blocks.blocks[spare_blocks.count++] = block;
 }
 
@@ -94,7 +96,8 @@ std::shared_ptr<SharedProvider> Actor::share_provider(const std::string& name) {
 }
 
 void Actor::post_abort(std::shared_ptr<void> actor, std::uint64_t operation) {
-  post(std::static_pointer_cast<Actor>(std::move(actor)), [operation](Actor& self) { self.abort(operation); });
+  post(std::static_pointer_cast<Actor>(std::move(actor)),
+       [operation](Actor& self) { self.abort(operation); });
 }
 
 }  // namespace cm

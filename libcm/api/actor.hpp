@@ -1,4 +1,5 @@
-// An object of the public API that any thread may call, and whose calls take effect on one io_context, in order.
+// An object of the public API that any thread may call, and whose calls take effect on one io_context, in
+// order.
 #pragma once
 
 #include <cm/detail/completion.hpp>
@@ -39,8 +40,8 @@ class Pending {
   std::uint64_t id_ = 0;
 };
 
-/// A provider that all the objects of one io_context share: librdmacm has one queue of events for each device,
-/// and two readers would each miss half of them.
+/// A provider that all the objects of one io_context share: librdmacm has one queue of events for each
+/// device, and two readers would each miss half of them.
 struct SharedProvider {
   SharedProvider(asio::io_context& context, const std::string& name);
   EventLoop loop;
@@ -83,7 +84,8 @@ class Actor : public std::enable_shared_from_this<Actor> {
     return {context(), std::move(completion), id};
   }
 
-  /// The context is being destroyed: drops the handlers, which may themselves own this object, as a coroutine does.
+  /// The context is being destroyed: drops the handlers, which may themselves own this object, as a coroutine
+  /// does.
   virtual void abandon() {}
 
  private:

@@ -2,8 +2,6 @@
 #include <cm/checks.hpp>
 #include <cm/mtu_check.hpp>
 
-#include <asio/error.hpp>
-
 #include "api/arguments.hpp"
 #include "api/threaded_check.hpp"
 #include "core/partitions_conf.hpp"
@@ -37,8 +35,11 @@ MeshOptions mesh_options_of(const MeetingOptions& meeting) {
 }
 
 Check check_named(const std::string& name) {
-  static const std::map<std::string, Check> checks{
-      {"ud", Check::Ud}, {"rc", Check::Rc}, {"multicast", Check::Multicast}, {"mtu", Check::Mtu}, {"pkey", Check::Pkey}};
+  static const std::map<std::string, Check> checks{{"ud", Check::Ud},
+                                                   {"rc", Check::Rc},
+                                                   {"multicast", Check::Multicast},
+                                                   {"mtu", Check::Mtu},
+                                                   {"pkey", Check::Pkey}};
   const auto found = checks.find(lower_case(name));
   require_option(found != checks.end(), "only", "some of ud, rc, multicast, mtu and pkey");
   return found->second;
@@ -76,7 +77,8 @@ MeshOptions mesh_options_of(const PartitionCheckOptions& options) {
   mesh.provider = verbs_provider;
   mesh.partitions = {.isolated_label = lower_case(options.isolate), .peers = options.peers};
   if (!options.plan.empty() && !is_member(mesh))
-    mesh.partitions->plan = parse_partitions_conf(read_whole_file(options.plan, most_plan_mebibytes), options.plan);
+    mesh.partitions->plan =
+        parse_partitions_conf(read_whole_file(options.plan, most_plan_mebibytes), options.plan);
   return mesh;
 }
 
@@ -102,7 +104,8 @@ void add_details(const RunResult& run, FabricResult& result) {
 void add_details(const RunResult& run, MtuResult& result) {
   for (const Flow& flow : run.flows) {
     // The flow of full-size probes repeats the figure.
-    if (flow.path_mtu && flow.size == probe_size) result.paths.push_back({flow.from, flow.to, *flow.path_mtu});
+    if (flow.path_mtu && flow.size == probe_size)
+      result.paths.push_back({flow.from, flow.to, *flow.path_mtu});
   }
 }
 
@@ -121,7 +124,6 @@ std::error_code check_fabric(EventLoop& loop, const Options& options, Result& re
     result = {.findings = {finding_of(thrown)}};
   }
   if (verdict == Verdict::Pass || verdict == Verdict::Fail) return {};
-  if (loop.interrupted()) return asio::error::operation_aborted;
   if (verdict == Verdict::Unsupported) return make_error_code(std::errc::operation_not_supported);
   return error_code_of(result.findings);
 }

@@ -1,8 +1,6 @@
 // The inventory and the doctor.
 #include <cm/checks.hpp>
 
-#include <asio/error.hpp>
-
 #include "api/arguments.hpp"
 #include "api/threaded_check.hpp"
 #include "core/expected_mtu.hpp"
@@ -60,8 +58,9 @@ HostQuestion question_of(const HostOptions& options, const ProviderAbilities& ab
   } else {
     require_option(!options.source.empty() || !options.peer.empty(), "source",
                    "set, nor is `peer`, and the ip provider has no device to check");
-    require_option(options.device.empty() && !options.device_port && !options.partition && !options.expected_rails,
-                   "provider", "one that has devices, partitions and rails");
+    require_option(
+        options.device.empty() && !options.device_port && !options.partition && !options.expected_rails,
+        "provider", "one that has devices, partitions and rails");
   }
   HostQuestion question{.source = checked_address(options.source, "source"),
                         .device = options.device,
@@ -88,15 +87,15 @@ template <class Result, class Options>
 void start_host_check(const asio::any_io_executor& executor, const Options& options,
                       detail::Owed<Result> completion) {
   ThreadedCheck<Result>::start(
-      executor, std::move(completion), [options](EventLoop& loop, Result& result) -> std::error_code {
+      executor, std::move(completion), [options](EventLoop&, Result& result) -> std::error_code {
         try {
           result = look_at_host(options);
         } catch (const std::exception& thrown) {
           result.findings = {finding_of(thrown)};
           return error_code_of(result.findings);
         }
-        if (loop.interrupted()) return asio::error::operation_aborted;
-        return verdict_of(result.findings) == Verdict::Error ? error_code_of(result.findings) : std::error_code();
+        return verdict_of(result.findings) == Verdict::Error ? error_code_of(result.findings)
+                                                             : std::error_code();
       });
 }
 

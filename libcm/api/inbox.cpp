@@ -41,7 +41,7 @@ BorrowedBatch Inbox::try_borrow() {
   return lanes_.phase() == LaneSet::Phase::Open && take(&Lane::receive) ? borrowed() : BorrowedBatch();
 }
 
-// The lanes take turns, so that a busy group cannot starve the others.
+// The lanes take turns, so that a busy group cannot starve the replies.
 bool Inbox::take(std::span<const Message> (Lane::*receive)()) {
   const std::size_t count = lanes_.size();
   for (std::size_t tried = 0; tried < count && lent_.empty(); ++tried) {
@@ -63,7 +63,8 @@ BorrowedBatch Inbox::borrowed() {
   std::uint32_t position = 0;
   for (const Message& message : lent_)
     *view++ = {{message.data, std::min(message.size, readable)}, message.size, position++};
-  return {{views_.data(), lent_.size()}, lanes_.take_warnings(), overran(), std::chrono::system_clock::now()};
+  taken_ = Clock::now();
+  return {{views_.data(), lent_.size()}, lanes_.take_warnings(), overran()};
 }
 
 Batch Inbox::copied() {
@@ -78,7 +79,7 @@ Batch Inbox::copied() {
   for (const MessageView& message : source.messages) {
     Datagram datagram{.bytes = {bytes->data() + bytes->size(), message.bytes.size()},
                       .sender_queue = facts.remote.qpn,
-                      .arrival = source.arrival,
+                      .arrival = arrival_of(message),
                       .size_as_sent = message.size_as_sent};
     bytes->insert(bytes->end(), message.bytes.begin(), message.bytes.end());
     const std::optional<Origin> origin = origin_of(message.position);
@@ -111,6 +112,11 @@ Recipient Inbox::sender_of(const MessageView& message) const {
 std::optional<std::size_t> Inbox::group_of(const MessageView& message) const {
   const std::optional<Origin> origin = origin_of(message.position);
   return origin ? lanes_.position_of(origin->group) : std::nullopt;
+}
+
+TimePoint Inbox::arrival_of(const MessageView& message) const {
+  if (message.position >= lent_.size()) return taken_;
+  return lanes_[lane_].kept_channel().arrival_of(lent_[message.position]).value_or(taken_);
 }
 
 void Inbox::refuse(std::error_code error, const Findings& findings) {

@@ -17,6 +17,7 @@ class Inbox {
 
   Recipient sender_of(const MessageView& message) const;
   std::optional<std::size_t> group_of(const MessageView& message) const;
+  TimePoint arrival_of(const MessageView& message) const;
 
   bool is_pending() const { return copying_ || borrowing_; }
   bool is_pending(std::uint64_t id) const { return copying_.is(id) || borrowing_.is(id); }
@@ -43,6 +44,7 @@ class Inbox {
   TimePoint deadline_ = never;
   std::size_t lane_ = 0;  ///< That gave the last batch.
   std::span<const Message> lent_;
+  TimePoint taken_;
   std::vector<MessageView> views_;
 };
 

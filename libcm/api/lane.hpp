@@ -1,4 +1,5 @@
-// One node of a socket, and the waiting on its channel. All of it runs on the node's own thread, with no lock.
+// One node of a socket, and the waiting on its channel. All of it runs on the node's own thread, with no
+// lock.
 #pragma once
 
 #include "node/node.hpp"

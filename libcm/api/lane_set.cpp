@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/arguments.hpp"
+#include "provider/providers.hpp"
 #include "run/ignored_options.hpp"
 
 namespace cm {
@@ -43,28 +44,18 @@ void LaneSet::begin(SocketPlan plan) {
 void LaneSet::join() {
   provider_ = owner_.share_provider(plan_.provider);
   NodeConfig config = plan_.node;
-  if (provider_->provider->groups_per_node() > 1) {
-    if (plan_.sends) {
-      // A datagram above the group's MTU would vanish without a word. A sweep asks for it whatever its size.
-      NodeConfig sweep = config;
-      sweep.plan = {.sweep = true};
-      group_mtu_.emplace([this](Finding warning) { warn(std::move(warning)); });
-      config.query_group_mtu = group_mtu_->query_for(sweep);
-    }
-    return add_lane(std::move(config));
+  if (plan_.sends) {
+    // A datagram above the group's MTU would vanish without a word. A sweep asks for it whatever its size.
+    NodeConfig sweep = config;
+    sweep.plan = {.sweep = true};
+    group_mtu_.emplace([this](Finding warning) { warn(std::move(warning)); });
+    config.query_group_mtu = group_mtu_->query_for(sweep);
   }
-  // Each node has one group, and one that sends is no member of it.
-  const std::vector<Address> groups = std::exchange(config.groups, {});
-  senders_ = groups.size();
-  config.queues.sharers = static_cast<std::uint32_t>(groups.size());
-  for (const Role role : {Role::MulticastSender, Role::MulticastReceiver}) {
-    if (!(role == Role::MulticastSender ? plan_.sends : plan_.receives())) continue;
-    config.role = role;
-    for (const Address& group : groups) {
-      config.groups = {group};
-      add_lane(config);
-    }
-  }
+  add_lane(config);
+  // A UDP socket that sends is no member of its groups.
+  if (abilities_of(plan_.provider).rdma || !plan_.sends || !plan_.receives()) return;
+  config.role = Role::MulticastReceiver;
+  add_lane(std::move(config));
 }
 
 void LaneSet::connect(const Address& peer) {
@@ -103,14 +94,14 @@ void LaneSet::become_open() {
   for (Finding& warning : options_without_effect(plan_.provider, first.config(), first.facts()))
     warn(std::move(warning));
   mtu_ = largest_message(lanes_.front());
-  for (const Lane& lane : lanes_) {
-    for (const QueueAddress& group : lane.node().facts().groups) groups_.try_emplace(group.gid, groups_.size());
-  }
+  const std::vector<QueueAddress>& groups = first.facts().groups;
+  for (std::size_t at = 0; at < groups.size(); ++at) groups_.try_emplace(groups[at].gid, at);
 }
 
 void LaneSet::give_up(const Finding& failure, const PathFacts& facts) {
   // Options that were refused left no plan.
-  failure_ = plan_.provider.empty() ? Findings{failure} : explain_failure(failure, plan_.provider, plan_.node, facts);
+  failure_ = plan_.provider.empty() ? Findings{failure}
+                                    : explain_failure(failure, plan_.provider, plan_.node, facts);
   for (Finding& warning : take_warnings()) failure_.push_back(std::move(warning));
   phase_ = Phase::Failed;
 }
@@ -124,7 +115,6 @@ void LaneSet::close() {
   release();
   phase_ = Phase::Closed;
   plan_ = {};
-  senders_ = 1;
   groups_.clear();
   failure_.clear();
   warnings_.clear();

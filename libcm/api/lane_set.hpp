@@ -1,4 +1,4 @@
-// The nodes of one socket, as a whole: how far they have come, what is wrong, and which one a message takes.
+// The nodes of one socket, as a whole: how far they have come, and what is wrong with them.
 #pragma once
 
 #include <deque>
@@ -50,9 +50,8 @@ class LaneSet {
   OpenResult describe();
   std::uint32_t mtu() const { return mtu_; }
   std::size_t size() const { return lanes_.size(); }
+  /// The first sends to the groups, or to the peer.
   Lane& operator[](std::size_t position) { return lanes_[position]; }
-  /// The first so many lanes send to the groups, or to the peer.
-  std::size_t senders() const { return senders_; }
   std::optional<std::size_t> position_of(const Gid& group) const;
 
  private:
@@ -66,7 +65,6 @@ class LaneSet {
   std::optional<GroupMtu> group_mtu_;
   std::shared_ptr<SharedProvider> provider_;
   std::deque<Lane> lanes_;
-  std::size_t senders_ = 1;
   std::uint32_t mtu_ = 0;
   std::map<Gid, std::size_t> groups_;
   Findings failure_;

@@ -14,9 +14,9 @@ class ListenerState final : public Actor {
     try {
       plan_ = plan_of(options, role);
       provider_ = share_provider(plan_->provider);
-      listener_ = provider_->provider->listen(
-          plan_->node, {[this](Request request) { on_request(std::move(request)); },
-                        [this](Finding failure) { on_failure(std::move(failure)); }});
+      listener_ = provider_->provider->listen(plan_->node,
+                                              {[this](Request request) { on_request(std::move(request)); },
+                                               [this](Finding failure) { on_failure(std::move(failure)); }});
       operation.finish({}, {.findings = plan_->warnings, .port = listener_->port()});
     } catch (const std::exception& thrown) {
       give_up(unless_out_of_descriptors(finding_of(thrown)));
@@ -121,11 +121,11 @@ asio::io_context::executor_type ListenerHandle::executor() const {
   return state->context().get_executor();
 }
 
-void ListenerHandle::listen(Service service, const PeerOptions& options, Owed<ListenResult> completion) const {
+void ListenerHandle::listen(Service service, const PeerOptions& options,
+                            Owed<ListenResult> completion) const {
   const Role role = service == Service::Rc ? Role::ConnectedServer : Role::DatagramServer;
-  Actor::post(state, [options, role, operation = state->begin(std::move(completion))](ListenerState& self) mutable {
-    self.listen(options, role, std::move(operation));
-  });
+  Actor::post(state, [options, role, operation = state->begin(std::move(completion))](
+                         ListenerState& self) mutable { self.listen(options, role, std::move(operation)); });
 }
 
 void ListenerHandle::close() const {

@@ -11,20 +11,22 @@
 namespace cm {
 namespace {
 
-using Kind = detail::Place::Kind;
+using PlaceKind = detail::Place::Kind;
 
 constexpr Duration pause_of_full_socket = 200us;
 
 Finding peer_hung_up(const Lane& lane) {
-  return error(cause::peer_lost, fmt::format("{} has closed the connection.", lane.node().facts().peer_name()),
+  return error(cause::peer_lost,
+               fmt::format("{} has closed the connection.", lane.node().facts().peer_name()),
                "Read its own output.");
 }
 
 Finding wrong_size(std::size_t size, std::uint32_t mtu) {
   if (size == 0) return error(cause::bad_argument, "The message is empty.", "Send at least one byte.");
-  return error(cause::message_too_large,
-               fmt::format("The message has {} bytes, and this socket carries {}.", size, mtu),
-               "Send smaller messages, or raise `message_size` at both ends. A datagram must also fit the MTU.")
+  return error(
+             cause::message_too_large,
+             fmt::format("The message has {} bytes, and this socket carries {}.", size, mtu),
+             "Send smaller messages, or raise `message_size` at both ends. A datagram must also fit the MTU.")
       .with("message_size", size);
 }
 
@@ -118,23 +120,22 @@ Lane& Outbox::lane_for(std::size_t most, std::size_t size, const Recipient& to) 
   if (size == 0 || size > lanes_.mtu())
     throw Refusal{make_error_code(std::errc::message_size), {wrong_size(size, lanes_.mtu())}};
   const detail::Place& place = detail::PlaceOf::recipient(to);
-  const bool is_group = place.kind == Kind::Group;
+  const bool is_group = place.kind == PlaceKind::Group;
   const std::size_t places = is_group ? lanes_.plan().node.groups.size() : lanes_.size();
   if (most == 0) fail(error(cause::bad_argument, "No slots were asked for.", "Ask for at least one."));
-  if (place.position >= places || (place.kind == Kind::Queue && lanes_[0].is_connection())) {
+  if (place.position >= places || (place.kind == PlaceKind::Queue && lanes_[0].is_connection())) {
     fail(error(cause::bad_argument, "This socket has no such recipient.",
                "Name one of its own groups, or a sender that it has heard."));
   }
-  Lane& lane = lanes_[is_group && lanes_.senders() == 1 ? 0 : place.position];
+  Lane& lane = lanes_[is_group ? 0 : place.position];
   if (lane.peer_has_left()) throw Refusal{make_error_code(std::errc::broken_pipe), {peer_hung_up(lane)}};
   return lane;
 }
 
 Destination Outbox::destination_for(Lane& lane, const Recipient& to) const {
   const detail::Place& place = detail::PlaceOf::recipient(to);
-  if (place.kind == Kind::Queue) return lane.destination_for(detail::PlaceOf::queue(place));
-  if (lane.node().config().role != Role::DatagramServer)
-    return lanes_.senders() == 1 ? static_cast<Destination>(place.position) : 0;
+  if (place.kind == PlaceKind::Queue) return lane.destination_for(detail::PlaceOf::queue(place));
+  if (lane.node().config().role != Role::DatagramServer) return static_cast<Destination>(place.position);
   const std::optional<QueueAddress> client = lane.client();
   if (!client) throw Refusal{make_error_code(std::errc::destination_address_required)};
   return lane.destination_for(*client);
@@ -153,7 +154,8 @@ SendSlots Outbox::lend(Lane& lane, std::size_t most, std::size_t size, const Rec
 }
 
 SendSlots Outbox::try_reserve(std::size_t most, std::size_t size, const Recipient& to) {
-  if (lanes_.phase() != LaneSet::Phase::Open || !lanes_.plan().sends || is_lending() || !queue_.empty()) return {};
+  if (lanes_.phase() != LaneSet::Phase::Open || !lanes_.plan().sends || is_lending() || !queue_.empty())
+    return {};
   try {
     SendSlots slots = lend(lane_for(most, size, to), most, size, to);
     if (slots.count > 0) slots.findings = lanes_.take_warnings();
@@ -210,8 +212,9 @@ void Outbox::expire(TimePoint now) {
 }
 
 void Outbox::abort(std::uint64_t id) {
-  const auto found = std::ranges::find_if(
-      queue_, [id](const Outgoing& operation) { return operation.plain.is(id) || operation.reserving.is(id); });
+  const auto found = std::ranges::find_if(queue_, [id](const Outgoing& operation) {
+    return operation.plain.is(id) || operation.reserving.is(id);
+  });
   if (found == queue_.end()) return;
   found->finish(asio::error::operation_aborted);
   queue_.erase(found);

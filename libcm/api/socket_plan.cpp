@@ -53,7 +53,8 @@ SocketPlan common_plan(const Options& options, Role role, bool receives) {
                           .buffer_size = size,
                           .inline_size = tunables.inline_size,
                           .for_latency = !is_multicast(role),
-                          .keeps_each_message = true},
+                          .keeps_each_message = true,
+                          .times_arrivals = !rdma},
                .timeout = checked_duration(options.timeout, 1ms, "timeout")};
   const char* const no_device = "the ip provider uses no RDMA device";
   if (!rdma && tunables.inline_size) plan.warnings.push_back(ignored_option("inline_size", no_device));
@@ -71,11 +72,35 @@ std::vector<Address> groups_of(const JoinOptions& options) {
     require_option(group->family() == groups.front().family(), option, "of the first group's family");
     require_option(seen.insert(group->gid()).second, option, "a new group");
   };
-  require_option(options.groups.size() < 65536, "groups", "a list of fewer than 65536");
+  require_option(options.groups.size() < most_listed_groups, "groups",
+                 fmt::format("a list of fewer than {}", most_listed_groups));
   if (!options.group.empty() || options.groups.empty()) add(options.group, "group");
   for (std::size_t at = 0; at < options.groups.size(); ++at)
     add(options.groups[at], fmt::format("groups[{}]", at));
   return groups;
+}
+
+void add_senders(const std::vector<std::string>& senders, SocketPlan& plan) {
+  NodeConfig& node = plan.node;
+  require_option(senders.size() * node.groups.size() <= most_listed_groups, "senders",
+                 fmt::format("a list that makes at most {} pairs with the groups", most_listed_groups));
+  if (!senders.empty() && abilities_of(plan.provider).rdma) {
+    fail(error(cause::unsupported, "The connection manager has no source-specific join.",
+               "Leave out `senders`, or use the ip provider."));
+  }
+  std::vector<ListedGroup> listed;
+  for (const Address& group : node.groups) {
+    if (senders.empty()) listed.push_back({group});
+    for (const std::string& text : senders) {
+      const std::optional<Address> sender = Address::parse(text);
+      require_option(sender.has_value(), "senders", "a list of numeric addresses");
+      require_source_for(group, *sender);
+      listed.push_back({.group = group, .source = sender});
+    }
+  }
+  node.set_groups(listed);
+  if (const std::optional<Finding> warning = source_missing_warning(listed))
+    plan.warnings.push_back(*warning);
 }
 
 }  // namespace
@@ -93,6 +118,9 @@ SocketPlan plan_of(const JoinOptions& options) {
   node.port = options.port;
   node.groups = std::move(groups);
   node.send_only = options.mode == JoinMode::SendOnly;
+  if (plan.receives()) add_senders(options.senders, plan);
+  if (!plan.receives() && !options.senders.empty())
+    plan.warnings.push_back(ignored_option("senders", "this group only sends"));
   if (sends) return plan;
   node.queues.send_depth = 1;
   const Tunables& tunables = options.tunables;

@@ -139,7 +139,8 @@ void SocketState::follow_up() {
     outbox_.forget();
     return lanes_.release();
   }
-  const TimePoint due = std::min({inbox_.deadline(), outbox_.deadline(), lookups_ ? never : opening_deadline_});
+  const TimePoint due =
+      std::min({inbox_.deadline(), outbox_.deadline(), lookups_ ? never : opening_deadline_});
   // Most waits end with a message, so an alarm that is merely too early is left as it is.
   if (due >= alarm_time_) return;
   alarm_time_ = due;

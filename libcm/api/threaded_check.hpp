@@ -3,6 +3,7 @@
 
 #include <cm/detail/completion.hpp>
 
+#include <asio/error.hpp>
 #include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
 #include <thread>
@@ -55,7 +56,7 @@ class ThreadedCheck {
   }
 
   void finish(std::error_code error, Result result) {
-    error_ = error;
+    error_ = loop_->interrupted() ? asio::error::operation_aborted : error;
     result_ = std::move(result);
     anchor_.cancel();
   }

@@ -1,7 +1,6 @@
 // cm::Group as a program uses it, over UDP on loopback and over the verbs double.
 #include <cm/group.hpp>
 
-#include <asio/bind_cancellation_slot.hpp>
 #include <asio/bind_executor.hpp>
 #include <asio/co_spawn.hpp>
 #include <asio/detached.hpp>
@@ -16,10 +15,6 @@
 
 namespace cm::bench {
 namespace {
-
-std::string text_of(const Datagram& datagram) {
-  return {reinterpret_cast<const char*>(datagram.bytes.data()), datagram.bytes.size()};
-}
 
 class GroupBench : public testing::Test {
  protected:
@@ -98,7 +93,7 @@ TEST_P(AnyGroup, BatchesKeepTheirBytesAndNameTheSender) {
   EXPECT_TRUE(settle());
   for (std::size_t at = 0; at < batches.size(); ++at) {
     ASSERT_EQ(batches[at].result.datagrams.size(), 1U);
-    EXPECT_EQ(text_of(batches[at].result.datagrams[0]), "message " + std::to_string(at));
+    EXPECT_EQ(text_of(batches[at].result.datagrams[0].bytes), "message " + std::to_string(at));
     EXPECT_EQ(batches[at].result.datagrams[0].sender, "127.0.0.1");
   }
 }
@@ -112,7 +107,7 @@ TEST_P(AnyGroup, WorksInACoroutine) {
     send("two");
     while (heard.size() < 6) {
       const Batch batch = co_await own.async_receive(asio::use_awaitable);
-      for (const Datagram& datagram : batch.datagrams) heard += text_of(datagram);
+      for (const Datagram& datagram : batch.datagrams) heard += text_of(datagram.bytes);
     }
   };
   asio::co_spawn(context, listen(), asio::detached);
@@ -122,17 +117,16 @@ TEST_P(AnyGroup, WorksInACoroutine) {
 
 TEST_P(AnyGroup, CancelledReceiveKeepsTheMembership) {
   ASSERT_EQ(join().error, success);
-  asio::cancellation_signal signal;
   for (const bool by_slot : {true, false}) {
     Completed<Batch> waiting;
-    group->async_receive(asio::bind_cancellation_slot(signal.slot(), waiting.handler()));
+    group->async_receive(waiting.handler());
     EXPECT_EQ(receive().error, make_error_code(std::errc::operation_in_progress));
-    by_slot ? signal.emit(asio::cancellation_type::total) : group->cancel();
+    by_slot ? waiting.signal->emit(asio::cancellation_type::total) : group->cancel();
     EXPECT_FALSE(waiting.error);
     EXPECT_EQ(waiting.await(context), aborted);
-    EXPECT_FALSE(signal.slot().has_handler());
+    EXPECT_FALSE(waiting.signal->slot().has_handler());
     send("later");
-    EXPECT_EQ(text_of(receive().result.datagrams.at(0)), "later");
+    EXPECT_EQ(text_of(receive().result.datagrams.at(0).bytes), "later");
   }
 }
 
@@ -185,7 +179,11 @@ TEST_F(VerbsGroup, BadOptionsAreRefusedAfterTheCallHasReturned) {
                                {.group = "239.1.1.1", .port = 0},
                                {.group = "239.1.1.1", .partition = 0x8000},
                                {.group = "239.1.1.1", .queue_depth = 0},
-                               {.group = "239.1.1.1", .timeout = std::chrono::milliseconds::max()}};
+                               {.group = "239.1.1.1", .timeout = std::chrono::milliseconds::max()},
+                               {.group = "239.1.1.1", .wait_limit = -1ms},
+                               {.group = "239.1.1.1", .groups = {"239.1.1.1"}},
+                               {.group = "239.1.1.1", .groups = {"ff15::1"}},
+                               {.group = "232.1.1.1", .provider = "ip", .senders = {"239.1.1.1"}}};
   for (const JoinOptions& bad : cases) {
     Completed<JoinResult> joined;
     asio::post(context, [&] {
@@ -209,12 +207,11 @@ TEST_F(VerbsGroup, FailedJoinSaysWhyAndLeavesNoWork) {
 TEST_F(VerbsGroup, CancelledJoinLeavesNothing) {
   fabric.silence(CmStep::Join);
   const auto before = fabric.live_objects();
-  asio::cancellation_signal signal;
   Completed<JoinResult> joined;
-  group->async_join(options, asio::bind_cancellation_slot(signal.slot(), joined.handler()));
+  group->async_join(options, joined.handler());
   EXPECT_FALSE(settle());
   EXPECT_NE(fabric.live_objects(), before);
-  signal.emit(asio::cancellation_type::terminal);
+  joined.signal->emit(asio::cancellation_type::terminal);
   EXPECT_EQ(joined.await(context), aborted);
   EXPECT_EQ(fabric.live_objects(), before);
 }
@@ -273,7 +270,7 @@ TEST_F(GroupThreads, FuturesAndOtherExecutorsWorkFromAnotherThread) {
   EXPECT_EQ(group->async_join(options, asio::use_future).get().device, "dev1");
   std::future<Batch> batch = group->async_receive(asio::use_future);
   send("future");
-  EXPECT_EQ(text_of(batch.get().datagrams.at(0)), "future");
+  EXPECT_EQ(text_of(batch.get().datagrams.at(0).bytes), "future");
 
   asio::io_context other;
   std::thread::id called_on;

@@ -1,7 +1,6 @@
 // cm::async_check_mtu with two hosts in one process.
 #include <cm/mtu_check.hpp>
 
-#include <asio/bind_cancellation_slot.hpp>
 #include <asio/co_spawn.hpp>
 #include <asio/thread_pool.hpp>
 #include <asio/use_awaitable.hpp>
@@ -74,14 +73,14 @@ TEST_F(MtuThreads, CancelEndsAWaitForHostsThatNeverCome) {
   for (const char* self : {"127.0.0.2", "127.0.0.1"}) {
     MtuOptions options = options_for(self);
     options.wait = 0ms;
-    asio::cancellation_signal signal;
     Completed<MtuResult> checked;
-    async_check_mtu(context, options, asio::bind_cancellation_slot(signal.slot(), checked.handler()));
-    signal.emit(asio::cancellation_type::total);  // The other hosts would notice, so it cannot be honoured.
+    async_check_mtu(context, options, checked.handler());
+    checked.signal->emit(
+        asio::cancellation_type::total);  // The other hosts would notice, so it cannot be honoured.
     context.restart();
     context.run_for(100ms);
     EXPECT_FALSE(checked.error);
-    signal.emit(asio::cancellation_type::terminal);
+    checked.signal->emit(asio::cancellation_type::terminal);
     EXPECT_EQ(checked.await(context), aborted) << self;
   }
 }

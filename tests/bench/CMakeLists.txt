@@ -15,3 +15,6 @@ add_executable(bench_ports ports.cpp)
 target_link_libraries(bench_ports PRIVATE verbs_double cm_internal)
 set_target_properties(bench_datapath bench_diagnosis bench_flood bench_links bench_partitions bench_ports
                       PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_executable(bench_library library.cpp)
+target_link_libraries(bench_library PRIVATE cmkit::cm)
+set_target_properties(bench_library PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -56,14 +56,14 @@ bench_ip() {
 }
 
 # count_instructions PROGRAM SIZE MESSAGES THREAD: prints all that the pump executes outside the double, and the part of it
-# that is in the allocator.
+# that is in the allocator. $counted may name another function than the pump.
 count_instructions() {
-  local call options=(--tool=callgrind --separate-threads=yes --toggle-collect='cm::Pump::run()')
+  local call options=(--tool=callgrind --separate-threads=yes --toggle-collect="${counted:-cm::Pump::run()}")
   for call in post_send post_recv poll_cq req_notify_cq; do
     options+=("--toggle-collect=verbs_double::(anonymous namespace)::$call(*")
   done
   local counts=$1.$2.$3
-  [[ -e $counts-01 ]] || run callgrind 0 valgrind "${options[@]}" --callgrind-out-file="$counts" "$programs/bench_$1" "$3" "$2"
+  [[ -e $counts-01 ]] || run callgrind 0 valgrind "${options[@]}" --callgrind-out-file="$counts" "$programs/bench_${1%%-*}" "$3" "$2" "${@:5}"
   callgrind_annotate --threshold=100 "$counts-0$4" | tr -d , |
     awk '/PROGRAM TOTALS/ { all = $1 } /malloc|operator new/ { allocating += $1 } END { print all, allocating + 0 }'
 }

@@ -82,7 +82,8 @@ template <class Result, class Executor, class Token, class Start>
 auto initiate(Executor executor, Token&& token, Start start) {
   return asio::async_initiate<Token, void(std::error_code, Result)>(
       [executor = std::move(executor), start = std::move(start)](auto handler) mutable {
-        start(std::make_unique<HandlerCompletion<Result, decltype(handler), Executor>>(std::move(handler), executor));
+        start(std::make_unique<HandlerCompletion<Result, decltype(handler), Executor>>(std::move(handler),
+                                                                                       executor));
       },
       token);
 }

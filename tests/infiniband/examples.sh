@@ -1,0 +1,15 @@
+# shellcheck shell=bash source-path=SCRIPTDIR disable=SC2154
+# The library's examples on InfiniBand, built against the installed package.
+source "$checkout/tests/support/lab_examples.sh"
+
+# The group's MTU is below the port's.
+long_publish_reaches_stock_mckey() { publish_to_stock_mckey softib0 2048; }
+
+long_echo_meets_stock_udaddy() { echo_with_stock_udaddy; }
+
+long_echo_meets_our_udaddy_with_plain_verbs() { echo_with_our_udaddy scm; }
+
+long_ping_pong_meets_each_peer() {
+  ping_pong_with cma 'ping_pong-clang cma 50 5000'
+  ping_pong_with scm 'ibv_rc_pingpong -e -n 50 -s 5000'
+}
