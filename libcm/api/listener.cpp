@@ -41,7 +41,8 @@ class ListenerState final : public Actor {
  private:
   struct Caller {
     std::unique_ptr<Backend> backend;
-    TimePoint called;
+    std::uint64_t number;
+    TimePoint deadline;
   };
   struct Taker {
     std::shared_ptr<SocketState> if_waiting() const {
@@ -54,8 +55,17 @@ class ListenerState final : public Actor {
 
   void on_request(Request request) {
     constexpr std::size_t most_callers = 1024;
-    forget_stale_callers();
-    if (callers_.size() < most_callers) callers_.push_back({std::move(request.backend), Clock::now()});
+    if (callers_.size() == most_callers) return;
+    const std::uint64_t call = ++calls_;
+    // Any event before the answer means that the client, or the device, has gone.
+    request.backend->attach(plan_->node, [this, call](const Event&) {
+      for (Caller& caller : callers_) {
+        if (caller.number == call) caller.deadline = TimePoint::min();
+      }
+      matching_.post();
+    });
+    // Nothing else says that a client has given up, and a UD accept would even succeed.
+    callers_.push_back({std::move(request.backend), call, Clock::now() + plan_->node.timeout});
     match();
   }
 
@@ -65,19 +75,15 @@ class ListenerState final : public Actor {
   }
 
   void match() {
-    forget_stale_callers();
+    const TimePoint now = Clock::now();
+    std::erase_if(callers_, [now](const Caller& caller) { return caller.deadline <= now; });
     for (; !callers_.empty() && !takers_.empty(); takers_.pop_front()) {
       const std::shared_ptr<SocketState> socket = takers_.front().if_waiting();
       if (!socket) continue;
       socket->take_client(provider_, std::move(callers_.front().backend));
       callers_.pop_front();
     }
-  }
-
-  // Nothing says that a client has given up, and a UD accept would even succeed.
-  void forget_stale_callers() {
-    const TimePoint oldest = Clock::now() - plan_->node.timeout;
-    while (!callers_.empty() && callers_.front().called < oldest) callers_.pop_front();
+    expiry_.start(callers_.empty() ? never : callers_.front().deadline, [this] { match(); });
   }
 
   void give_up(const Finding& failure) {
@@ -90,6 +96,7 @@ class ListenerState final : public Actor {
       if (const auto socket = taker.if_waiting()) socket->stop_opening(error, failure_);
     }
     listening_.renew();
+    expiry_.cancel();
     callers_.clear();
     listener_.reset();
     provider_.reset();
@@ -102,6 +109,9 @@ class ListenerState final : public Actor {
   std::deque<Caller> callers_;
   std::deque<Taker> takers_;
   Findings failure_;
+  std::uint64_t calls_ = 0;
+  Timer expiry_{loop()};
+  Chore matching_{loop(), [this] { match(); }};
   Lifetime listening_;
 };
 

@@ -184,7 +184,8 @@ bool Outbox::post(std::size_t count) {
   const std::uint64_t failed = channel->sends().failed;
   channel->send(static_cast<std::uint32_t>(count), loan.size, loan.destination);
   loan.lane->check_fault();
-  if (channel->sends().failed != failed) lanes_.warn(*channel->send_problem());
+  if (channel->sends().failed != failed || channel->fault())
+    lanes_.warn(channel->fault() ? *channel->fault() : *channel->send_problem());
   // A device sends by itself, but what a UDP socket did not take waits for another call.
   if (channel->sends().outstanding() > 0 && loan.lane->node().facts().port->transport == Transport::Ip)
     sleep(*loan.lane);

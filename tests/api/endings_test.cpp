@@ -43,6 +43,9 @@ std::error_code bring_about(Ending ending, SocketPair& pair, AnySocket& socket, 
     case Ending::Timeout: return timed_out;
     case Ending::Removal:
       pair.fabric.remove_device("dev0");
+      // Without the connection manager, only verbs tells of it.
+      if (!abilities_of(pair.kind.provider).connection_manager)
+        pair.fabric.post_async_event("dev0", IBV_EVENT_DEVICE_FATAL);
       return make_error_code(std::errc::no_such_device);
   }
   EXPECT_FALSE(pending.error) << "it completed within the call";
@@ -127,6 +130,22 @@ TEST(Endings, ListenerThatGoesEndsItsAccepts) {
     removed ? pair.fabric.remove_device("dev1") : pair.rc_listener.reset();
     EXPECT_EQ(accepted.await(pair.context), removed ? make_error_code(std::errc::no_such_device) : aborted);
     EXPECT_TRUE(pair.settle());
+  }
+}
+
+TEST(Endings, ClientThatGaveUpIsNotAccepted) {
+  for (const SocketKind& kind : {rc_kinds[0], ud_kinds[0]}) {
+    SocketPair pair(kind);
+    // An RC client says that it has left. A UD call only grows old.
+    if (kind.service == Service::Ud) pair.server.timeout = 20ms;
+    pair.server.wait_limit = 20ms;
+    ASSERT_EQ(pair.listen(), success);
+    pair.start_near(pair.near_opened);
+    pair.settle();
+    pair.near->close();
+    pair.context.run_for(40ms);
+    pair.start_far(pair.far_opened);
+    EXPECT_EQ(pair.far_opened.await(pair.context), timed_out);
   }
 }
 

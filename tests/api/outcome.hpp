@@ -45,6 +45,7 @@ struct Completed {
     context.restart();
     while (!error && context.run_one_for(30s) > 0) {
     }
+    EXPECT_TRUE(error) << "it did not complete";
     return error.value();
   }
 
