@@ -3,7 +3,7 @@ project(cmkit_examples LANGUAGES CXX)
 
 find_package(cmkit 1.0 REQUIRED)
 
-foreach(example check_mtu ping_pong publish receive ud_echo)
+foreach(example check_mtu feed_watch ping_pong publish receive ud_echo)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE cmkit::cm)
 endforeach()

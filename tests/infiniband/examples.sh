@@ -13,3 +13,5 @@ long_ping_pong_meets_each_peer() {
   ping_pong_with cma 'ping_pong-clang cma 50 5000'
   ping_pong_with scm 'ibv_rc_pingpong -e -n 50 -s 5000'
 }
+
+long_feed_watch_counts_each_group() { watch_two_feeds softib0; }

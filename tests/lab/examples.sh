@@ -75,3 +75,5 @@ long_ping_pong_says_that_its_peer_died() {
   finish client 1
   expect_err client '^failed: (End of file|Broken pipe)'
 }
+
+long_feed_watch_counts_each_group() { watch_two_feeds rxe0; }

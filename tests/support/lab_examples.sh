@@ -66,3 +66,14 @@ ping_pong_with() {
   finish peer
   expect_out example '^50 round trips'
 }
+
+# watch_two_feeds DEVICE
+watch_two_feeds() {
+  give_guests_the_examples feed_watch-clang
+  start_on 2 example "feed_watch-clang 15 239.1.1.2 239.1.1.9 $GROUP"
+  await example "joined on $1"
+  run_sender 1 sender 0 --groups 2 -C 20 --rate 40
+  finish example
+  expect_lines example '239.1.1.2: 20 datagrams, longest gap [1-9][0-9.]+ ms' '239.1.1.9: 0 datagrams.*' \
+    "$GROUP: 20 datagrams.*"
+}
