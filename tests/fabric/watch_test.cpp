@@ -1,4 +1,6 @@
 // The events of a watch on a simulated fabric.
+#include <fmt/ranges.h>
+
 #include "expectations.hpp"
 #include "support/fabric/watch_simulation.hpp"
 
