@@ -2,7 +2,7 @@
 
 #include <linux/filter.h>
 #include <linux/if_ether.h>
-#include <netpacket/packet.h>
+#include <linux/if_packet.h>
 
 #include "device/interfaces.hpp"
 
