@@ -18,7 +18,7 @@ option(CMKIT_FUZZ "Build the fuzzers (Clang, with CMKIT_SANITIZE)" OFF)
 option(CMKIT_TIDY "Build the plugin that scripts/tidy loads (Clang 16)" OFF)
 option(CMKIT_UNITY "Compile each directory as one file, which takes half the time" ON)
 option(CMKIT_PRECOMPILE "Share one precompiled header between all targets (Clang, with the tests)" OFF)
-option(CMKIT_PORTABLE "Carry every library but glibc and the host's verbs (for scripts/package)" OFF)
+set(CMKIT_PORTABLE "" CACHE PATH "For scripts/package: the conda environment whose libraries the programs carry")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
 if(CMKIT_SANITIZE)

@@ -58,7 +58,7 @@ install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs" TYPE DOC)
 if(CMKIT_PORTABLE)
   # This follows the rules that install the programs, since it edits the installed copies.
   install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY
-    COMMAND \"${CMAKE_CURRENT_SOURCE_DIR}/carry-libraries\" \"${RDMA_libibverbs_PREFIX}\"
+    COMMAND \"${CMAKE_CURRENT_SOURCE_DIR}/carry-libraries\" \"${CMKIT_PORTABLE}\"
       \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\" bin/fabcheck bin/rc_pingpong ${private}/bin/mckey ${private}/bin/udaddy)")
 endif()
 
