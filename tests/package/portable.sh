@@ -92,7 +92,7 @@ long_tarball_asks_only_for_old_glibc_and_the_verbs() {
   expect_at_most "$(newest_version IBVERBS)" 1.11
   expect_at_most "$(newest_version RDMACM)" 1.3
   refute_out elf 'GLIBC_(PRIVATE|ABI)|IBVERBS_PRIVATE|GLIBCXX'
-  refute_out elf '(RPATH|RUNPATH).*[[:]/'
+  refute_out elf '(RPATH|RUNPATH).*(\[|:)/'
   ls cmkit/lib/cmkit/lib >carried
   expect_equal "$(grep -oP 'NEEDED.*\[\K[^]]+' elf.out | grep -vxFf carried |
     grep -Ev '^(ld-linux-x86-64|lib(c|m|dl|rt|pthread|resolv))\.so' | sort -u | xargs)" 'libibverbs.so.1 librdmacm.so.1'
