@@ -118,10 +118,12 @@ class SilenceInquiry {
     }
     if (!on_interface) return arrives_elsewhere(arrives, *best);
     if (const ReversePathDrop* drop = drop_of(source)) return reverse_path_finding(*drop);
-    return error(
-               cause::no_traffic,
-               fmt::format("{}, but this host does not pass it on to the receiver.", arrives),
-               "Look for a rule of this host's firewall (nft list ruleset), and for checksum errors (nstat).")
+    return error(cause::no_traffic,
+                 fmt::format("{}, but this host does not pass it on to the receiver.", arrives),
+                 evidence_.is_udp ? "Look for a rule of this host's firewall (nft list ruleset), and for "
+                                    "checksum errors (nstat)."
+                                  : "Look for a firewall rule for UDP port 4791, and check that the sender "
+                                    "has the same port space and a size that fits.")
         .likely();
   }
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash source-path=SCRIPTDIR disable=SC2154
-# mckey across a multicast router and a snooping switch, and the receiver's own reasons for silence.
+# mckey between subnets and on a snooping switch, and the receiver's own reasons for silence.
 source "$checkout/tests/support/namespaces.sh"
 
 unprivileged=(setpriv --bounding-set -all --inh-caps -all)
@@ -14,23 +14,20 @@ feed_from() {
 prefix=()
 listens() { run "$1" "$2" in_host "$3" "${prefix[@]}" mckey -P ip --port 5004 --feed rtp --duration 0.7 --json "${@:4}"; }
 
-# This namespace routes 239.1.1.1 and 232.1.1.1 from host 1, at 198.18.1.1, to host 2, at 198.18.2.1.
-make_router() {
+# Host 1 is 198.18.1.1 and host 2 is 198.18.2.1, each with a router. Many kernels cannot route multicast, so the bridge
+# passes it unless its TTL is 1. tests/lab/mckey_feeds.sh has a real multicast router.
+make_subnets() {
   make_hosts 2
   local i
   for i in 1 2; do
-    ip link set p$i nomaster
-    ip address add 198.18.$i.254/24 dev p$i
+    ip address add 198.18.$i.254/24 dev sw
     in_host $i ip -batch - <<<"address flush dev eth0
       address add 198.18.$i.1/24 dev eth0
       route add default via 198.18.$i.254"
   done
   sysctl -qw net.ipv4.ip_forward=1
-  printf 'mroute from p1 source 198.18.1.1 group %s to p2\n' 239.1.1.1 232.1.1.1 >smcroute.conf
-  start router smcrouted -n -f "$PWD/smcroute.conf" -P "$PWD/pid" -u "$PWD/socket"
-  eventually has_two_routes
+  switch_does 'ip protocol udp ip ttl 1 drop'
 }
-has_two_routes() { (($(ip mroute show | wc -l) == 2)); }
 
 # Host 2 gets eth1, at 198.19.0.2, whose far end here is 198.19.0.1.
 add_second_interface() {
@@ -40,8 +37,8 @@ add_second_interface() {
     link set eth1 up"
 }
 
-test_a_router_passes_groups_unless_the_ttl_is_1() {
-  make_router
+test_a_ttl_of_1_is_suspected_where_there_is_a_router() {
+  make_subnets
   local test=(mckey -P ip -m 232.1.1.1 --json)
   start receiver in_host 2 "${test[@]}" -b 198.18.2.1 --source 198.18.1.1
   await receiver joined
@@ -57,7 +54,7 @@ test_a_router_passes_groups_unless_the_ttl_is_1() {
 }
 
 test_the_reverse_path_filter_is_named() {
-  make_router
+  make_subnets
   add_second_interface
   in_host 2 ip route replace default via 198.19.0.1
   in_host 2 sysctl -qw net.ipv4.conf.all.rp_filter=0 net.ipv4.conf.eth0.rp_filter=1
@@ -81,7 +78,6 @@ test_the_reverse_path_filter_is_named() {
   in_host 2 ip route replace default via 198.19.0.1
   in_host 2 sysctl -qw net.ipv4.conf.eth0.rp_filter=2
   listens mended 0 2 "${group[@]}"
-  expect_json mended '.flows[0].feed.ttl == 7'
 }
 
 test_the_wrong_interface_port_or_firewall_is_named() {

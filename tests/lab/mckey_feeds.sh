@@ -20,7 +20,7 @@ test_a_join_for_one_source_hears_no_other() {
 }
 
 # Guest 3 routes from the first network to the second, where guest 2 is.
-long_across_a_multicast_router() {
+across_a_multicast_router() {
   GROUP=232.1.1.1
   inject second_rail
   at_exit on 1 'ip route delete 198.18.1.2/32; true'
@@ -31,14 +31,25 @@ long_across_a_multicast_router() {
   on 3 "sysctl -qw net.ipv4.ip_forward=1; echo mroute from eth0 source 198.18.0.1 group $GROUP to eth2 >smcroute.conf"
   start_on 3 router 'smcrouted -n -f $PWD/smcroute.conf -P $PWD/smcroute.pid -u $PWD/smcroute.socket'
   eventually on 3 "ip mroute show | grep -q $GROUP"
-  NETWORK=198.18.1 start_receiver 2 receiver --source 198.18.0.1
-  run_sender 1 short 146 --receivers 1 --wait 2 --hop-limit 1
+  NETWORK=198.18.1 start_receiver 2 receiver --source 198.18.0.1 "$@"
+  run_sender 1 short 146 --receivers 1 --wait 2 --hop-limit 1 "$@"
   expect_error short ttl_too_low 'router 198.18.0.3'
-  run_sender 1 sender 0 --receivers 1
+  run_sender 1 sender 0 --receivers 1 "$@"
   finish receiver
   expect_delivered receiver 1 10
   expect_json sender '.flows[0].to == "198.18.1.2"'
+
+  # Now the way back to the sender leaves by the first network.
+  at_exit on 2 'sysctl -qw net.ipv4.conf.eth2.rp_filter=0'
+  on 2 'ip route delete 198.18.0.1/32; sysctl -qw net.ipv4.conf.eth2.rp_filter=1'
+  start_sender 1 sender --duration 600 --rate 20 "$@"
+  await sender initiating
+  NETWORK=198.18.1 start_receiver 2 filtered --source 198.18.0.1 --wait 3 "$@"
+  finish filtered 146
+  expect_error filtered reverse_path_filter 'on eth2: rp_filter is 1 there, and the route back leaves by eth0'
 }
+long_rdma_across_a_multicast_router() { across_a_multicast_router; }
+long_udp_across_a_multicast_router() { across_a_multicast_router -P ip; }
 
 long_a_snooping_switch_learns_the_source() {
   GROUP=232.1.1.1
