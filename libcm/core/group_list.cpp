@@ -15,8 +15,9 @@ namespace {
 constexpr std::string_view data_headings[] = {"addr",   "address", "dest",   "destination", "dst",  "group",
                                               "groups", "ip",      "mcast",  "multicast",   "port", "ports",
                                               "range",  "sender",  "source", "sources",     "src",  "udp"};
-constexpr std::string_view note_headings[] = {"channel", "comment", "comments", "description", "feed",
-                                              "label",   "name",    "note",     "notes",       "service"};
+constexpr std::string_view note_headings[] = {"channel", "comment", "comments", "description",
+                                              "feed",    "label",   "name",     "note",
+                                              "notes",   "remark",  "remarks",  "service"};
 
 bool is_among(std::span<const std::string_view> known, std::string_view word) {
   return std::ranges::find(known, word) != known.end();
@@ -52,8 +53,13 @@ class Columns {
     columns.separator_ = first == std::string::npos ? ' ' : line[first];
     for (const std::string& heading : columns.cells_of(line)) {
       const std::vector<std::string> words = words_in(heading);
-      columns.is_note_.push_back(std::ranges::any_of(words, names_note));
-      if (!columns.is_note_.back() && !std::ranges::all_of(words, names_data))
+      // "Group name" is a note, and "Feed port" is not.
+      columns.is_note_.push_back(!words.empty() && names_note(words.back()));
+      const auto has = [&](std::string_view word) { return std::ranges::count(words, word) > 0; };
+      const bool is_known = std::ranges::all_of(
+          words, [&](const std::string& word) { return names_data(word) || names_note(word); });
+      const bool is_source_port = has("port") && (has("source") || has("src") || has("sender"));
+      if (!columns.is_note_.back() && (!is_known || is_source_port))
         refuse(quote(heading) + " is not a column that is known: group, port, source, name or comment.");
     }
     return columns;
@@ -177,7 +183,7 @@ std::optional<Finding> source_missing_warning(std::span<const ListedGroup> group
                          "only a sender on this network can be heard.",
                          ranges_of(bare), bare.size() == 1 ? "is" : "are"),
              "Name the sender with --source, or after the group in the group list.")
-      .with("groups", bare.size());
+      .with("groups", ranges_of(bare, 16));
 }
 
 std::string ranges_of(std::vector<Address> groups, std::size_t most) {

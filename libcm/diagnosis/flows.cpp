@@ -96,7 +96,9 @@ Finding loss_finding(const Affected& lossy, double max_loss, bool infiniband) {
           ? "Read the error and discard counters of the ports on the path with ibqueryerrors; `fabcheck "
             "mesh` shows where."
           : "Read the error and discard counters of the ports on the path; `fabcheck mesh` shows where.";
-  if (overrun > lost / 2) {
+  if (overrun > lost / 2 && lossy->feed) {
+    fix = "The listener fell behind: raise --rx-depth, and under ip net.core.rmem_max; or use --threads.";
+  } else if (overrun > lost / 2) {
     fix =
         "The receiver fell behind: raise its --rx-depth (and its memlock limit, or under ip "
         "net.core.rmem_max), or lower --rate.";

@@ -33,6 +33,10 @@ datagram_rate() {
 }
 
 bench_rates() {
+  # As a snooping switch would, keep the group from the third guest, whose emulation would take a share of the cores.
+  local port=(ip netns exec "$LAB_NAME" bridge link set dev p3 mcast_flood)
+  at_exit "${port[@]}" on
+  "${port[@]}" off
   measure perftest_rate multicast_rate datagram_rate
   show 'ib_send_bw -c UD -l 32 -Q 32, messages/s' perftest_rate
   show 'mckey, messages/s' multicast_rate perftest_rate

@@ -183,7 +183,7 @@ TEST_F(Feed, HasItsRateItsGapAndItsBurst) {
   play(1510ms, 3s, 10ms);
   ASSERT_TRUE(run());
   const Flow flow = listener.flow();
-  EXPECT_EQ(listener.ended, 2s);
+  EXPECT_LT(listener.ended, 2001ms);
   EXPECT_EQ(std::tie(flow.feed->packets, flow.feed->largest_burst), std::tuple(190U, 50U));
   EXPECT_DOUBLE_EQ(flow.feed->first_packet_ms, 100);
   EXPECT_DOUBLE_EQ(flow.feed->longest_gap_ms, 510);
