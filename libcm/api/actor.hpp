@@ -4,6 +4,7 @@
 
 #include <cm/detail/completion.hpp>
 
+#include <asio/error.hpp>
 #include <asio/io_context.hpp>
 #include <asio/post.hpp>
 
@@ -29,6 +30,14 @@ class Pending {
     if (!completion_) return;
     asio::post(*context_, [completion = std::move(completion_), error, result = std::move(result)]() mutable {
       completion->complete(error, std::move(result));
+    });
+  }
+  /// For a result that points into `owner`. If that goes before the handler runs, the operation was aborted.
+  void finish_loan(Result result, std::weak_ptr<const void> owner) {
+    asio::post(*context_, [completion = std::move(completion_), result = std::move(result),
+                           owner = std::move(owner)]() mutable {
+      if (owner.expired()) return completion->complete(asio::error::operation_aborted, {});
+      completion->complete({}, std::move(result));
     });
   }
   /// The handler may run at once, which saves a turn of the loop. Only for the last act of a handler of ours.

@@ -31,7 +31,8 @@ void Inbox::advance(bool at_once) {
   } catch (const Failure& failure) {
     return refuse(make_error_code(std::errc::io_error), {unless_out_of_descriptors(failure.finding())});
   }
-  if (borrowing_) return at_once ? borrowing_.finish_now(borrowed()) : borrowing_.finish({}, borrowed());
+  if (borrowing_)
+    return at_once ? borrowing_.finish_now(borrowed()) : borrowing_.finish_loan(borrowed(), lanes_.buffers());
   at_once ? copying_.finish_now(copied()) : copying_.finish({}, copied());
 }
 

@@ -90,6 +90,7 @@ void LaneSet::review() {
 
 void LaneSet::become_open() {
   phase_ = Phase::Open;
+  buffers_ = std::make_shared<char>();
   const Node& first = lanes_.front().node();
   for (Finding& warning : options_without_effect(plan_.provider, first.config(), first.facts()))
     warn(std::move(warning));
@@ -107,6 +108,7 @@ void LaneSet::give_up(const Finding& failure, const PathFacts& facts) {
 }
 
 void LaneSet::release() {
+  buffers_.reset();
   lanes_.clear();
   provider_.reset();
 }

@@ -48,6 +48,8 @@ class LaneSet {
 
   // Once it is open:
   OpenResult describe();
+  /// Expires when the lanes, and so their buffers, go.
+  std::weak_ptr<const void> buffers() const { return buffers_; }
   std::uint32_t mtu() const { return mtu_; }
   std::size_t size() const { return lanes_.size(); }
   /// The first sends to the groups, or to the peer.
@@ -65,6 +67,7 @@ class LaneSet {
   std::optional<GroupMtu> group_mtu_;
   std::shared_ptr<SharedProvider> provider_;
   std::deque<Lane> lanes_;
+  std::shared_ptr<const void> buffers_;
   std::uint32_t mtu_ = 0;
   std::map<Gid, std::size_t> groups_;
   Findings failure_;

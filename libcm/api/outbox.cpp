@@ -66,7 +66,7 @@ bool Outbox::serve(Outgoing& operation) {
     }
     if (operation.reserving) {
       slots.findings = lanes_.take_warnings();
-      operation.reserving.finish({}, std::move(slots));
+      operation.reserving.finish_loan(std::move(slots), lanes_.buffers());
       return true;
     }
     std::memcpy(slots.first, operation.bytes, operation.size);
@@ -90,8 +90,10 @@ bool Outbox::serve_flush(Outgoing& operation) {
       sleep(lane);
       if (!has_confirmed_all(lane)) return false;
     }
-    if (lane.peer_has_left() && channel.sends().confirmed < channel.sends().posted)
+    if (lane.is_connection() && channel.sends().confirmed < channel.sends().posted) {
+      if (!lane.peer_has_left()) return false;  // The node is about to say whether it has, or else to fail.
       throw Refusal{make_error_code(std::errc::broken_pipe), {peer_hung_up(lane)}};
+    }
     failures += channel.sends().failed;
     if (channel.send_problem()) problem = channel.send_problem();
   }

@@ -133,6 +133,20 @@ TEST(Endings, ListenerThatGoesEndsItsAccepts) {
   }
 }
 
+TEST(Endings, BuffersOfASocketThatHasGoneAreNotHandedOut) {
+  SocketPair pair(rc_kinds[0]);
+  pair.open();
+  ASSERT_EQ(pair.send(pair.near, "waiting").error, success);
+  Completed<BorrowedBatch> borrowed;
+  Completed<SendSlots> reserved;
+  pair.far->async_borrow(borrowed.handler());
+  pair.far->async_reserve(1, 1, reserved.handler());
+  pair.far.destroy();
+  EXPECT_EQ(borrowed.await(pair.context), aborted);
+  EXPECT_EQ(reserved.await(pair.context), aborted);
+  EXPECT_EQ(borrowed.result.messages.size() + reserved.result.count, 0U);
+}
+
 TEST(Endings, ClientThatGaveUpIsNotAccepted) {
   for (const SocketKind& kind : {rc_kinds[0], ud_kinds[0]}) {
     SocketPair pair(kind);
@@ -217,7 +231,7 @@ TEST(SocketThreads, AnotherThreadSendsReceivesCancelsAndDestroys) {
     std::future<SendResult> blocked = pair.near->async_send(one_byte, asio::use_future);
     pair.near.destroy();
     EXPECT_EQ(error_of(std::move(blocked)), aborted);
-    EXPECT_EQ(reserved.error, success);
+    EXPECT_TRUE(reserved.error);
     pair.far.destroy();
     work.reset();
   }

@@ -65,7 +65,7 @@ count_instructions() {
   local counts=$1.$2.$3
   [[ -e $counts-01 ]] || run callgrind 0 valgrind "${options[@]}" --callgrind-out-file="$counts" "$programs/bench_${1%%-*}" "$3" "$2" "${@:5}"
   callgrind_annotate --threshold=100 "$counts-0$4" | tr -d , |
-    awk '/PROGRAM TOTALS/ { all = $1 } /malloc|operator new/ { allocating += $1 } END { print all, allocating + 0 }'
+    awk '/PROGRAM TOTALS/ { all = $1 } /malloc|[^:]:operator new/ { allocating += $1 } END { print all, allocating + 0 }'
 }
 
 # The difference between two runs leaves out what is done once.

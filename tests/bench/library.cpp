@@ -1,6 +1,6 @@
 // The public library, and nothing else of libcm, at the work that the tools are measured on.
 //
-//   library COUNT SIZE [singly]        as bench_datapath does, on the verbs double that is preloaded
+//   library COUNT SIZE STYLE           as bench_datapath does, on the verbs double that is preloaded
 //   library publish|subscribe ADDRESS  64-byte multicast for 3 s; the subscriber prints its rate
 //   library echo|ping wait|poll [HOST] 2,000 UD round trips; the client prints the median in microseconds
 #include <sched.h>
@@ -23,6 +23,16 @@ using asio::use_awaitable;
 
 constexpr std::size_t small = 64;
 constexpr std::size_t round_trips = 2000;
+
+enum class Style {
+  Eager,    ///< It awaits only when it must, and for every 64th batch, so that the context has a turn.
+  Batches,  ///< It awaits each batch.
+  Singly,   ///< It awaits each message.
+};
+
+bool tries_first(Style style, std::uint64_t batch) {
+  return style == Style::Eager && batch % 64 != 0;
+}
 
 void run(asio::io_context& context, asio::awaitable<void> work) {
   asio::co_spawn(context, std::move(work), [&](const std::exception_ptr& thrown) {
@@ -49,16 +59,20 @@ asio::awaitable<void> join(cm::Group& group, std::string source, cm::JoinMode mo
   co_await group.async_join(options, use_awaitable);
 }
 
-// Each message carries its number, which the subscriber checks; the last of a timed run carry the largest.
-asio::awaitable<void> publish(cm::Group& group, std::uint64_t first, std::uint64_t count, std::size_t size,
-                              Clock::time_point end = Clock::time_point::max()) {
-  for (std::uint64_t sent = 0; sent < count && Clock::now() < end;) {
-    const cm::SendSlots slots = co_await group.async_reserve(count - sent, size, use_awaitable);
-    for (std::size_t at = 0; at < slots.count; ++at, ++sent) {
-      const std::uint64_t number = first + sent;
-      std::memcpy(slots[at].data(), &number, sizeof number);
-    }
+// Each message carries its number, which the subscriber checks.
+void write_numbers(const cm::SendSlots& slots, std::uint64_t number) {
+  for (std::size_t at = 0; at < slots.count; ++at, ++number)
+    std::memcpy(slots[at].data(), &number, sizeof number);
+}
+
+asio::awaitable<void> publish(cm::Group& group, Style style, std::uint64_t first, std::uint64_t count,
+                              std::size_t size, Clock::time_point end = Clock::time_point::max()) {
+  for (std::uint64_t sent = 0, batch = 0; sent < count && Clock::now() < end; ++batch) {
+    cm::SendSlots slots = tries_first(style, batch) ? group.try_reserve(count - sent, size) : cm::SendSlots();
+    if (slots.count == 0) slots = co_await group.async_reserve(count - sent, size, use_awaitable);
+    write_numbers(slots, first + sent);
     if (!group.commit(slots.count)) throw std::runtime_error("the queue broke");
+    sent += slots.count;
   }
   co_await group.async_flush(use_awaitable);
 }
@@ -77,34 +91,44 @@ std::uint64_t number_of(const cm::MessageView& message) {
   return number;
 }
 
-asio::awaitable<void> receive_in_order(cm::Group& group, std::uint64_t count) {
-  for (std::uint64_t next = 0; next < count;) {
-    const cm::BorrowedBatch batch = co_await group.async_borrow(use_awaitable);
-    for (const cm::MessageView& message : batch.messages) {
-      if (number_of(message) != next++) throw std::runtime_error("a message is missing");
-    }
+void check_numbers(const cm::BorrowedBatch& batch, std::uint64_t number) {
+  for (const cm::MessageView& message : batch.messages) {
+    if (number_of(message) != number++) throw std::runtime_error("a message is missing");
+  }
+}
+
+asio::awaitable<void> receive_in_order(cm::Group& group, Style style, std::uint64_t count) {
+  for (std::uint64_t next = 0, batches = 0; next < count; ++batches) {
+    cm::BorrowedBatch batch = tries_first(style, batches) ? group.try_borrow() : cm::BorrowedBatch();
+    if (batch.messages.empty()) batch = co_await group.async_borrow(use_awaitable);
+    check_numbers(batch, next);
+    next += batch.messages.size();
   }
 }
 
 // The receiver is the second thread. It starts once all has been sent, so that every run is batched alike.
-void count_instructions(std::uint64_t count, std::uint32_t size, bool singly) {
+void count_instructions(std::uint64_t count, std::uint32_t size, Style style) {
+  const bool singly = style == Style::Singly;
   asio::io_context sending;
   asio::io_context receiving;
   cm::Group sender(sending);
   cm::Group receiver(receiving);
   run(receiving, join(receiver, "127.0.0.2", cm::JoinMode::Receive, size, 32000, singly ? 1 : 32));
   run(sending, join(sender, "127.0.0.1", cm::JoinMode::SendOnly, size, 1));
-  measured(sending, singly ? publish_singly(sender, count, size) : publish(sender, 0, count, size));
-  std::async(std::launch::async, [&] { measured(receiving, receive_in_order(receiver, count)); }).get();
+  measured(sending, singly ? publish_singly(sender, count, size) : publish(sender, style, 0, count, size));
+  std::async(std::launch::async, [&] {
+    measured(receiving, receive_in_order(receiver, style, count));
+  }).get();
 }
 
+// Numbers from here on end a timed run.
 constexpr std::uint64_t after_the_end = 1ULL << 62;
 
 asio::awaitable<void> publish_for_a_time(cm::Group& group) {
-  co_await publish(group, 0, after_the_end, small, Clock::now() + 3s);
+  co_await publish(group, Style::Eager, 0, after_the_end, small, Clock::now() + 3s);
   for (int repeat = 0; repeat < 5; ++repeat) {
     usleep(200'000);
-    co_await publish(group, after_the_end, 1, small);
+    co_await publish(group, Style::Eager, after_the_end, 1, small);
   }
 }
 
@@ -189,7 +213,11 @@ int main(int argc, char** argv) try {
     run(context, join(group, argv[2], sends ? cm::JoinMode::SendOnly : cm::JoinMode::Receive, small, 4096));
     run(context, sends ? publish_for_a_time(group) : print_rate(group));
   } else {
-    count_instructions(std::stoull(work), static_cast<std::uint32_t>(std::stoul(argv[2])), argc > 3);
+    const std::string style = argc > 3 ? argv[3] : "";
+    count_instructions(std::stoull(work), static_cast<std::uint32_t>(std::stoul(argv[2])),
+                       style == "singly"    ? Style::Singly
+                       : style == "batches" ? Style::Batches
+                                            : Style::Eager);
   }
   return 0;
 } catch (const std::exception& thrown) {

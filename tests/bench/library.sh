@@ -16,10 +16,9 @@ bench_library_instructions() {
   local thread roles=('' send receive) messages work
   for messages in 8000 24000; do
     count_instructions datapath 64 $messages 1
-    count_library library-batches 64 $messages 1
-    count_library library-singly 64 $messages 1 singly
+    for work in eager batches singly; do count_library library-$work 64 $messages 1 $work; done
   done >/dev/null
-  for work in batches singly; do
+  for work in eager batches singly; do
     for thread in 1 2; do
       paste <(per_message library-$work $thread) <(per_message datapath $thread) |
         awk -v title="library, $work, instructions to ${roles[thread]}" '{
