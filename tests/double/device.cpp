@@ -60,7 +60,6 @@ int query_device_ex(ibv_context* context, const ibv_query_device_ex_input*, ibv_
   }
   attr->max_dm_size = features.device_memory_bytes;
   attr->device_cap_flags_ex = attr->orig_attr.device_cap_flags;
-  attr->phys_port_cnt_ex = attr->orig_attr.phys_port_cnt;
   return 0;
 }
 
@@ -295,10 +294,6 @@ void ibv_ack_async_event(ibv_async_event* event) {
 
 int ibv_fork_init() {
   return 0;
-}
-
-ibv_fork_status ibv_is_fork_initialized() {
-  return IBV_FORK_UNNEEDED;
 }
 
 }  // extern "C"

@@ -1,7 +1,6 @@
 // The parts that traffic is measured with: payload, sequence window, histogram, pacer, and the verdict on
 // flows.
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
 #include <random>
@@ -39,7 +38,10 @@ Bytes report_with(const Body& body) {
 }
 
 TEST(Payload, WireBytesAreFixed) {
-  EXPECT_EQ(fmt::format("{:02x}", fmt::join(message_with(sample, 44), "")),
+  std::string digits;
+  for (const std::byte byte : message_with(sample, 44))
+    digits += fmt::format("{:02x}", static_cast<int>(byte));
+  EXPECT_EQ(digits,
             "c36b014044332211"  // Magic, kind and flags; stream.
             "210c0b0a00000000"  // Step and last step; sequence.
             "0000000001000000"  // Extent.
