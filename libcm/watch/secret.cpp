@@ -67,7 +67,7 @@ Secret::Secret(std::string_view text, std::string_view file_name) {
 }
 
 control::Challenge Secret::new_challenge() {
-  Digest nonce;
+  Digest nonce{};
   randombytes_buf(nonce.data(), nonce.size());
   return {fmt::format("{:02x}", fmt::join(nonce, ""))};
 }
