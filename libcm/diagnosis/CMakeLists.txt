@@ -6,6 +6,7 @@ target_sources(cm_internal PRIVATE
   flows.cpp
   group_advice.cpp
   group_faults.cpp
+  group_silence.cpp
   host.cpp
   host_check.cpp
   host_faults.cpp
