@@ -2,8 +2,13 @@
 # The library's examples on InfiniBand, built against the installed package.
 source "$checkout/tests/support/lab_examples.sh"
 
-# The group's MTU is below the port's.
-long_publish_reaches_stock_mckey() { publish_to_stock_mckey softib0 2048; }
+long_publish_reaches_stock_mckey() { publish_to_stock_mckey softib0 4096; }
+
+# Host 2 joins first, so the group's MTU is below that of the publisher's port.
+long_publish_keeps_to_the_mtu_of_the_group() {
+  inject link_mtu
+  publish_to_stock_mckey softib0 2048
+}
 
 long_echo_meets_stock_udaddy() { echo_with_stock_udaddy; }
 

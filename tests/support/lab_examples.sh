@@ -10,8 +10,8 @@ give_guests_the_examples() {
 # publish_to_stock_mckey DEVICE MTU: ours receives beside it.
 publish_to_stock_mckey() {
   give_guests_the_examples publish-clang
-  start_on 3 stock "stdbuf -oL /usr/bin/mckey -m $GROUP -b $NETWORK.3 -C 50 -S $2"
   start_receiver 2 ours -C 50 -S "$2"
+  start_on 3 stock "stdbuf -oL /usr/bin/mckey -m $GROUP -b $NETWORK.3 -C 50 -S $2"
   await stock 'joined dgid'
   run_on 1 example 0 "publish-clang cma $GROUP $NETWORK.1 50 $2"
   expect_lines example "joined on $1, MTU $2" 'sent 50 datagrams'
