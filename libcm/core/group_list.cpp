@@ -103,7 +103,10 @@ class GroupFile {
     if (raw.size() > longest_line) refuse(fmt::format("It is longer than {} bytes.", longest_line));
     const std::string line = without_comment(raw);
     if (is_blank(line)) return;
-    if (groups_.empty() && !columns_ && (columns_ = Columns::of(line))) return;
+    if (groups_.empty() && !columns_) {
+      columns_ = Columns::of(line);
+      if (columns_) return;
+    }
     for (const ListedGroup& entry : parse_group_line(columns_ ? columns_->without_notes(line) : line))
       add(entry);
   }

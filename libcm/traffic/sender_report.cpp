@@ -52,7 +52,7 @@ std::optional<Finding> Sender::lag_of(const Step& step, const Flow& flow) const 
     return std::nullopt;
   const double wanted = plan_.messages_a_second(step.size);
   const Duration last_was_due =
-      from_seconds(static_cast<double>((step.issued - 1) / plan_.burst * plan_.burst) / wanted);
+      Pacer(TimePoint(), wanted, plan_.burst).time_of(step.issued - 1).time_since_epoch();
   const bool fell_behind =
       step.issued < step.goal - step.goal / 100 || step.last_sent - step.began - last_was_due > 50ms;
   if (!fell_behind || *flow.messages_per_second >= 0.99 * wanted) return std::nullopt;

@@ -25,8 +25,7 @@ TEST(GroupList, ReadsOneEntryInEverySpelling) {
         "\xef\xbb\xbf# feeds\r\n\r\n232.1.1.1,5004,10.0.0.1\r\n", "10.0.0.1\t232.1.1.1\t5004 # first",
         "UDP://10.0.0.1@232.1.1.1:5004", "(10.0.0.1, 232.1.1.1) 5004", "\"232.1.1.1\";\"5004\";\"10.0.0.1\"",
         "GROUP PORT SOURCE\n232.1.1.1\xc2\xa0 5004 10.0.0.1 // x",
-        "Group name,Multicast Address,Feed Port,Source IP,Remarks\n7,232.1.1.1,5004,10.0.0.1,\"HD, "
-        "#1\"\n,,,,\n",
+        "Group name,IP Address,Feed Port,Source,Remarks\n7,232.1.1.1,5004,10.0.0.1,\"a, #1\"\n,,\n",
         "group,port,source\r232.1.1.1,5004,10.0.0.1\r232.1.1.1,5004,10.0.0.1"})
     EXPECT_EQ(listed(text), "232.1.1.1:5004 10.0.0.1") << text;
   EXPECT_EQ(listed("[FF35::8000:A]:5004 FD00::1\nff15::1:5004"), "[ff35::8000:a]:5004 fd00::1|ff15::1:5004");
