@@ -49,6 +49,7 @@ class Backend {
   /// Runs `step` from a handler, where there is no node to catch what it throws.
   template <class Step>
   void attempt(Step step) const {
+    if (config_ == nullptr) return;  // A request that is held with no node, and whose client has given up.
     try {
       step();
     } catch (const Failure& failure) {
