@@ -27,7 +27,8 @@ struct JoinOptions {
   JoinMode mode = JoinMode::Receive;
   /// Further groups of the same family. Positions count from 0, beginning with `group` if that is set.
   std::vector<std::string> groups = {};
-  /// Under "ip": makes each join source-specific, so that only these numeric addresses are heard.
+  /// Makes each join source-specific, so that only these numeric addresses are heard. It needs "ip", or RoCE
+  /// v2 and the mode `Receive`.
   std::vector<std::string> senders = {};
   Tunables tunables = {};
 };

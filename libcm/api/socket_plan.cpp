@@ -84,9 +84,9 @@ void add_senders(const std::vector<std::string>& senders, SocketPlan& plan) {
   NodeConfig& node = plan.node;
   require_option(senders.size() * node.groups.size() <= most_listed_groups, "senders",
                  fmt::format("a list that makes at most {} pairs with the groups", most_listed_groups));
-  if (!senders.empty() && abilities_of(plan.provider).rdma) {
-    fail(error(cause::unsupported, "The connection manager has no source-specific join.",
-               "Leave out `senders`, or use the ip provider."));
+  if (!senders.empty() && plan.sends && abilities_of(plan.provider).rdma) {
+    fail(error(cause::unsupported, "Over RDMA, a group with `senders` can only receive.",
+               "Send through a second group object, in the mode SendOnly."));
   }
   std::vector<ListedGroup> listed;
   for (const Address& group : node.groups) {

@@ -199,8 +199,10 @@ TEST(Endings, DestroyedContextFreesHandlersThatOwnTheirSockets) {
 
 template <class Result>
 std::error_code error_of(std::future<Result> future) {
+  // Held until the exception has been read: ThreadSanitizer cannot see the exception's own count.
+  const std::shared_future<Result> shared = future.share();
   try {
-    future.get();
+    shared.get();
   } catch (const std::system_error& thrown) {
     return thrown.code();
   }

@@ -130,6 +130,39 @@ TEST(Transfer, SourceSpecificJoinHearsOnlyItsSendersAndKnowsWhenTheyCame) {
   }
 }
 
+TEST(Opening, SourceSpecificJoinIsRefusedWhereItWouldHearAll) {
+  for (const bool sends : {false, true}) {
+    SocketPair pair({"group", "cma", {}, sends ? soft_roce : infiniband});
+    pair.member.senders = {"127.0.0.1"};
+    if (!sends) pair.member.mode = JoinMode::Receive;
+    pair.start_far(pair.far_opened);
+    EXPECT_EQ(pair.far_opened.await(pair.context), std::errc::operation_not_supported);
+    EXPECT_EQ(causes_of(pair.far_opened.result.findings), "unsupported");
+  }
+}
+
+TEST(Transfer, SourceSpecificJoinOnRoceDropsOtherSenders) {
+  for (const char* wanted : {"127.0.0.1", "127.0.0.9"}) {
+    SocketKind kind = group_kinds[0];
+    kind.devices = [](int hosts) {
+      // The sockets that hold the memberships need an interface that the kernel knows.
+      Devices devices = soft_roce(hosts);
+      verbs_double::PortSpec& port = devices[1].ports[0];
+      port.interfaces[0].name = "lo";
+      port.interfaces[0].ifindex = 1;
+      for (verbs_double::GidSpec& entry : port.gids) entry.ifindex = 1;
+      return devices;
+    };
+    SocketPair pair(kind);
+    pair.member.mode = JoinMode::Receive;
+    pair.member.senders = {wanted};
+    pair.member.wait_limit = 20ms;
+    pair.open();
+    ASSERT_EQ(pair.send(pair.near, "x").error, success);
+    EXPECT_EQ(pair.receive(pair.far).error, wanted == pair.sender.source ? success : timed_out);
+  }
+}
+
 TEST(Transfer, FullRcQueueHoldsSendsBackAndLosesNone) {
   SocketPair pair(rc_kinds[0]);
   pair.client.tunables.send_depth = pair.server.queue_depth = 4;
