@@ -155,6 +155,11 @@ TEST(Transfer, SourceSpecificJoinOnRoceDropsOtherSenders) {
     };
     SocketPair pair(kind);
     pair.member.mode = JoinMode::Receive;
+    // The double sees no IGMP, so a plain member brings the traffic to the port.
+    Group neighbour(pair.context);
+    Completed<JoinResult> joined;
+    neighbour.async_join(pair.member, joined.handler());
+    ASSERT_EQ(joined.await(pair.context), success);
     pair.member.senders = {wanted};
     pair.member.wait_limit = 20ms;
     pair.open();
