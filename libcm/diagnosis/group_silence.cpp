@@ -87,13 +87,13 @@ class SilenceInquiry {
 
   std::optional<Finding> from_sightings(const ListedGroup& member) const {
     if (!evidence_.sightings) return std::nullopt;
-    const auto is_wanted = [&](const Sighting& seen) {
+    const auto is_wanted = [&](const TappedPacket& seen) {
       return !member.source || member.source->gid() == seen.source;
     };
-    const auto likeness = [&](const Sighting& seen) {
+    const auto likeness = [&](const TappedPacket& seen) {
       return std::tuple(is_wanted(seen), seen.port == member.port, seen.netdev == evidence_.netdev);
     };
-    const Sighting* best = nullptr;
+    const TappedPacket* best = nullptr;
     for (auto seen = evidence_.sightings->lower_bound({member.group.gid()});
          seen != evidence_.sightings->end() && seen->group == member.group.gid(); ++seen) {
       if (best == nullptr || likeness(*seen) > likeness(*best)) best = &*seen;
@@ -127,7 +127,7 @@ class SilenceInquiry {
         .likely();
   }
 
-  Finding arrives_elsewhere(const std::string& arrives, const Sighting& seen) const {
+  Finding arrives_elsewhere(const std::string& arrives, const TappedPacket& seen) const {
     const auto local = std::ranges::find_if(evidence_.addresses, [&](const LocalAddress& one) {
       return one.netdev == seen.netdev && one.address.gid().is_ipv4() == seen.group.is_ipv4() &&
              !one.is_link_local();

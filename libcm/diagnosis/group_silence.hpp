@@ -12,8 +12,8 @@ struct SilenceEvidence {
   std::string netdev;  ///< That joined.
   bool is_udp = true;  ///< Over RDMA, only a soft device's packets pass through the kernel.
   std::vector<LocalAddress> addresses;
-  std::optional<std::set<Sighting>> sightings;  ///< Nothing if this process may not look.
-  std::vector<ReversePathDrop> filtered;        ///< Of the sources that were named or sighted.
+  std::optional<std::set<TappedPacket>> sightings;  ///< Nothing if this process may not look.
+  std::vector<ReversePathDrop> filtered;            ///< Of the sources that were named or sighted.
   unsigned rp_filter = 0;
   std::uint64_t filter_drops = 0;  ///< During the run, on any interface.
   std::optional<Address> router;   ///< On the link of `netdev`.

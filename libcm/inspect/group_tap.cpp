@@ -18,7 +18,7 @@ bool attach_filter(int socket, std::span<sock_filter> steps) {
 }
 
 // Of a UDP packet, or its first fragment.
-std::optional<Sighting> read_sighting(std::span<const std::uint8_t> packet) {
+std::optional<TappedPacket> read_sighting(std::span<const std::uint8_t> packet) {
   constexpr std::size_t ipv4_header = 20;
   constexpr std::size_t ipv6_header = 40;
   if (packet.size() < ipv4_header) return std::nullopt;
@@ -28,9 +28,9 @@ std::optional<Sighting> read_sighting(std::span<const std::uint8_t> packet) {
   if (udp < ipv4_header || packet.size() < udp + 4 || packet[ipv4 ? 9 : 6] != IPPROTO_UDP ||
       is_later_fragment)
     return std::nullopt;
-  return Sighting{.group = ipv4 ? Gid::from_ipv4(&packet[16]) : Gid::from_bytes(&packet[24]),
-                  .source = ipv4 ? Gid::from_ipv4(&packet[12]) : Gid::from_bytes(&packet[8]),
-                  .port = static_cast<std::uint16_t>(packet[udp + 2] << 8 | packet[udp + 3])};
+  return TappedPacket{.group = ipv4 ? Gid::from_ipv4(&packet[16]) : Gid::from_bytes(&packet[24]),
+                      .source = ipv4 ? Gid::from_ipv4(&packet[12]) : Gid::from_bytes(&packet[8]),
+                      .port = static_cast<std::uint16_t>(packet[udp + 2] << 8 | packet[udp + 3])};
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ std::optional<GroupTap> GroupTap::open(std::span<const Address> groups) {
   return GroupTap(std::move(tap), groups);
 }
 
-bool GroupTap::collect() {
+void GroupTap::collect() {
   constexpr unsigned most_for_a_group = 8;
   constexpr unsigned most_at_a_time = 512;
   std::map<int, std::string> names;
@@ -70,8 +70,8 @@ bool GroupTap::collect() {
     socklen_t length = sizeof from;
     const ssize_t size =
         recvfrom(socket_.get(), headers, sizeof headers, 0, reinterpret_cast<sockaddr*>(&from), &length);
-    if (size < 0) return taken > 0;
-    std::optional<Sighting> seen = read_sighting(std::span(headers).first(size));
+    if (size < 0) return;
+    std::optional<TappedPacket> seen = read_sighting(std::span(headers).first(size));
     const auto count = seen ? counts_.find(seen->group) : counts_.end();
     if (count == counts_.end() || count->second == most_for_a_group) continue;
     std::string& name = names[from.sll_ifindex];
@@ -80,7 +80,6 @@ bool GroupTap::collect() {
     seen->netdev = name;
     if (sightings_.insert(std::move(*seen)).second) ++count->second;
   }
-  return true;
 }
 
 void GroupTap::mute() {

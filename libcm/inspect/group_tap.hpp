@@ -9,13 +9,13 @@
 
 namespace cm {
 
-struct Sighting {
+struct TappedPacket {
   Gid group;
   std::string netdev;
   Gid source;
   std::uint16_t port = 0;
 
-  auto operator<=>(const Sighting&) const = default;
+  auto operator<=>(const TappedPacket&) const = default;
 };
 
 /// It joins nothing, and takes only the headers. It needs CAP_NET_RAW.
@@ -25,19 +25,19 @@ class GroupTap {
   static std::optional<GroupTap> open(std::span<const Address> groups);
 
   /// Takes in what has come since the last call. The queue is short, so that is a sample of a fast feed.
-  /// False if nothing has.
-  bool collect();
+  void collect();
+  int descriptor() const { return socket_.get(); }
   /// It sees nothing more. To close it would stall the thread.
   void mute();
   /// At most eight for each group.
-  const std::set<Sighting>& sightings() const { return sightings_; }
+  const std::set<TappedPacket>& sightings() const { return sightings_; }
 
  private:
   GroupTap(Descriptor socket, std::span<const Address> groups);
 
   Descriptor socket_;
   std::map<Gid, unsigned> counts_;
-  std::set<Sighting> sightings_;
+  std::set<TappedPacket> sightings_;
 };
 
 }  // namespace cm

@@ -16,7 +16,7 @@ void gather_filter(SilenceEvidence& evidence, std::span<const ListedGroup> silen
   for (const ListedGroup& member : silent) {
     if (member.source && sources.size() < most_sources) sources.insert(member.source->gid());
   }
-  for (const Sighting& seen : evidence.sightings.value_or(std::set<Sighting>())) {
+  for (const TappedPacket& seen : evidence.sightings.value_or(std::set<TappedPacket>())) {
     if (sources.size() < 2 * most_sources) sources.insert(seen.source);
   }
   evidence.rp_filter =
@@ -35,18 +35,26 @@ SilenceWatch::SilenceWatch(EventLoop& loop, std::span<const ListedGroup> groups)
   addresses.reserve(groups.size());
   for (const ListedGroup& member : groups) addresses.push_back(member.group);
   if (addresses.front().family() != Address::Family::InfiniBand) tap_ = GroupTap::open(addresses);
-  if (tap_) sample(0);
+  if (!tap_) return;
+  tap_watch_.emplace(loop, tap_->descriptor());
+  await_sample(0);
 }
 
 // Once traffic has flowed for a second, the tap has seen what it will, and only costs time.
-void SilenceWatch::sample(unsigned busy_samples) {
-  constexpr unsigned most_busy_samples = 10;
-  if (tap_->collect() && ++busy_samples == most_busy_samples) return tap_->mute();
-  timer_.start(Clock::now() + 100ms, [this, busy_samples] { sample(busy_samples); });
+void SilenceWatch::await_sample(unsigned taken) {
+  constexpr unsigned most_samples = 10;
+  if (taken == most_samples) return tap_->mute();
+  tap_watch_->when_readable([this, taken] {
+    timer_.start(Clock::now() + 100ms, [this, taken] {
+      tap_->collect();
+      await_sample(taken + 1);
+    });
+  });
 }
 
 void SilenceWatch::note_silent(const Node& node, std::span<const std::size_t> positions) {
   constexpr std::uint16_t roce_port = 4791;
+  tap_watch_.reset();
   timer_.cancel();
   const Transport transport = node.facts().port->transport;
   if (positions.empty() || !node.facts().source || transport == Transport::InfiniBand) return;

@@ -24,10 +24,11 @@ class SilenceWatch {
     std::vector<ListedGroup> silent;
   };
 
-  void sample(unsigned busy_samples);
+  void await_sample(unsigned taken);
 
   Timer timer_;
   std::optional<GroupTap> tap_;
+  std::optional<Watch> tap_watch_;
   std::optional<std::uint64_t> filter_drops_before_;
   std::map<Gid, Interface> interfaces_;
 };

@@ -175,6 +175,17 @@ TEST_F(Host, OverlapIsOneWarning) {
   EXPECT_TRUE(says("leaves by eth1"));
 }
 
+TEST_F(Host, StrictReversePathFilterOnASharedSubnet) {
+  add_port("mlx5_1", "eth1", "198.18.0.102");
+  host.netdevs[1].rp_filter = 1;
+  EXPECT_EQ(causes(), "(overlapping_subnets)");
+  EXPECT_TRUE(says("rp_filter is 1 on eth0:"));
+  question.source = ip("198.18.0.2");
+  route_to("198.18.0.1", "eth0", "198.18.0.2");
+  host.filtered = {"eth0", ip("198.18.0.1"), 1, "eth1"};
+  EXPECT_EQ(causes(), "(overlapping_subnets) reverse_path_filter");
+}
+
 TEST_F(Host, VlanOnABond) {
   Netdev& bond = add_interface("bond0", nullptr);
   bond.lower = {"eth0", "eth9"};
