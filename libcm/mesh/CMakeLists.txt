@@ -33,6 +33,7 @@ target_sources(cm_internal PRIVATE
   member/sizes.cpp
   member/tracer.cpp
   member/watch/beat_port.cpp
+  member/watch/cm_devices.cpp
   member/watch/watch_member.cpp
   mesh.cpp
   options.cpp

@@ -103,7 +103,8 @@ TEST(AnyFabric, AWatchMakesOneEventOfOneFault) {
         fmt::format("{} h{}{}", is_cut ? "outage" : "loss", fault.host, shape.rails > 1 ? "/dev0" : ""));
     EXPECT_EQ(story_of(changes), wanted) << messages_of(changes);
     if (story_of(changes) != wanted) continue;
-    EXPECT_LE(changes[0].noticed, from + (is_cut ? 14s : 31s));
+    // By chance, a light loss may spare the beats of a whole interval.
+    EXPECT_LE(changes[0].noticed, from + (is_cut ? 14s : 41s));
     if (is_cut) expect_times(changes[1].event, fault.from, fault.until);
   }
 }

@@ -27,11 +27,11 @@ function(cmkit_add_scenarios)
         set(label "${arg_LABEL}-long")
         set(timeout 1200)
       endif()
+      set(name "${label}.${stem}.${CMAKE_MATCH_3}")
+      add_test(NAME "${name}" COMMAND "${arg_RUNNER}" "${file}" "${CMAKE_MATCH_1}")
       if(stem MATCHES "_hours$")
         set(timeout 4500)
       endif()
-      set(name "${label}.${stem}.${CMAKE_MATCH_3}")
-      add_test(NAME "${name}" COMMAND "${arg_RUNNER}" "${file}" "${CMAKE_MATCH_1}")
       set_tests_properties("${name}" PROPERTIES
         LABELS "${label}"
         TIMEOUT ${timeout}

@@ -5,7 +5,6 @@
 #include <fstream>
 
 #include "core/text.hpp"
-#include "mesh/member/watch/removed_devices.hpp"
 #include "provider/udp_socket.hpp"
 
 namespace cm {
@@ -24,6 +23,7 @@ WatchMember::WatchMember(EventLoop& loop, const MeshOptions& options, Directory&
       token_(token),
       member_(loop, options, directory, token, std::move(abandoned)) {
   member_.answer(control::Open{});
+  if (abilities_of(options_.provider).rdma) cm_devices_.let_go_of_removed();
   care_.resize(rails_.size());
   for (std::size_t at = 0; at < rails_.size(); ++at) begin_beating(at);
   findings_ = member_.findings();
@@ -107,8 +107,8 @@ void WatchMember::tend() {
                             : may_open;
   if (!searches) return;
   last_search_ = now;
-  if (!lost.empty() && abilities_of(options_.provider).rdma) close_removed_devices();
   const std::vector<std::size_t> opening = member_.reopen(lost);
+  if (abilities_of(options_.provider).rdma) cm_devices_.let_go_of_removed();
   has_changed_ = has_changed_ || care_.size() != rails_.size();
   care_.resize(rails_.size());
   for (const std::size_t at : opening) care_[at].step = Care::Step::Opening;

@@ -4,6 +4,7 @@
 
 #include "mesh/member/member.hpp"
 #include "mesh/member/watch/beat_port.hpp"
+#include "mesh/member/watch/cm_devices.hpp"
 
 namespace cm {
 
@@ -50,6 +51,7 @@ class WatchMember {
   Directory& directory_;
   const std::uint32_t token_;
   std::deque<Care> care_;  ///< By rail. It outlives the member, whose probers point into it.
+  CmDevices cm_devices_;
   Member member_;
   MemberRails& rails_ = member_.rails();
   BeatRoster roster_;
