@@ -36,7 +36,9 @@ class Watcher {
   }
 
  private:
-  bool has_ended() const { return loop_.interrupted() || Clock::now() >= end_; }
+  bool has_ended() const {
+    return loop_.interrupted() || Clock::now() >= end_ || (has_lost_log_ && !server_);
+  }
   bool must_stop() const { return has_ended() || new_hosts_; }
 
   // What goes on whatever this host's part is. Never while a request is being answered.
@@ -180,7 +182,8 @@ class Watcher {
     if (event.latest.has_ended)
       logged.length_seconds = std::max(to_seconds(event.latest.ended - event.began), 0.0);
     has_raised_errors_ = has_raised_errors_ || event.finding.severity == Severity::Error;
-    setup_.on_event(logged);
+    if (!setup_.on_event(logged) && !std::exchange(has_lost_log_, true) && server_)
+      setup_.on_notice("Events could not be written. The watch goes on for its metrics.");
   }
 
   void publish(WatchState state) {
@@ -202,6 +205,7 @@ class Watcher {
   TimePoint next_tending_;
   bool is_starting_ = true;
   bool has_raised_errors_ = false;
+  bool has_lost_log_ = false;
 };
 
 }  // namespace

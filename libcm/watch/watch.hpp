@@ -16,7 +16,7 @@ struct WatchSetup {
   std::optional<std::pair<Address, std::uint16_t>> metrics_at;
   /// Called on SIGHUP. It throws `Failure` to keep the old list.
   std::function<std::vector<Host>()> read_hosts;
-  std::function<void(const LoggedEvent&)> on_event;
+  std::function<bool(const LoggedEvent&)> on_event;        ///< False once the log has lost a line.
   std::function<void(const std::string& line)> on_notice;  ///< About this host's own part.
 };
 

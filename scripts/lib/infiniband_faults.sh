@@ -93,6 +93,7 @@ restore_fabric() {
   [[ $(ls "$state/changed") ]] || return 0
   if has_changed children; then delete_children; fi
   if has_changed links || has_changed manager; then
+    if has_changed ipoib; then on_each 'ip link set ib0 up'; fi # A new subnet is ready when IPoIB is.
     stop_manager
     ask_switches repair
     start_subnet

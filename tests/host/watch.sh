@@ -200,6 +200,16 @@ test_options_that_cannot_work() {
   expect_err foreign 'Cannot serve metrics at 198.18.0.9:9176'
 }
 
+test_a_watch_that_nobody_can_hear_ends() {
+  local watch="fabcheck watch -P ip --hosts '127.0.0.[1-2]' --self 127.0.0.1 --interval 0.5 --timeout 0.5 --wait 0.5"
+  run full 1 sh -c "exec $watch >/dev/full"
+  expect_err full 'could not write the report: No space left'
+  start served sh -c "exec $watch --listen 127.0.0.1:9176 >/dev/full"
+  await served 'goes on for its metrics'
+  run metrics 0 curl --silent --noproxy '*' http://127.0.0.1:9176/metrics
+  expect_out metrics '^fabcheck_watch_finding.*host_missing'
+}
+
 test_the_stored_log_is_read_whole_or_cut() {
   local log=$checkout/tests/fixtures/watch/events-1.jsonl
   run whole 1 fabcheck report "$log" --format json

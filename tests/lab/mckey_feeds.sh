@@ -1,5 +1,6 @@
-# shellcheck shell=bash disable=SC2016,SC2154
+# shellcheck shell=bash source-path=SCRIPTDIR disable=SC2016,SC2154
 # Sources, feeds and multicast routers, over soft-RoCE.
+source "$checkout/tests/support/lab_router.sh"
 
 test_a_join_for_one_source_hears_no_other() {
   GROUP=232.1.1.1
@@ -19,18 +20,9 @@ test_a_join_for_one_source_hears_no_other() {
   on 2 '! grep -q 010101E8 /proc/net/igmp'
 }
 
-# Guest 3 routes from the first network to the second, where guest 2 is.
 across_a_multicast_router() {
   GROUP=232.1.1.1
-  inject second_rail
-  at_exit on 1 'ip route delete 198.18.1.2/32; true'
-  at_exit on 2 'ip route delete 198.18.0.1/32; true'
-  at_exit on 3 'sysctl -qw net.ipv4.ip_forward=0'
-  on 1 'ip route add 198.18.1.2/32 via 198.18.0.3'
-  on 2 'ip route add 198.18.0.1/32 via 198.18.1.3'
-  on 3 "sysctl -qw net.ipv4.ip_forward=1; echo mroute from eth0 source 198.18.0.1 group $GROUP to eth2 >smcroute.conf"
-  start_on 3 router 'smcrouted -n -f $PWD/smcroute.conf -P $PWD/smcroute.pid -u $PWD/smcroute.socket'
-  eventually on 3 "ip mroute show | grep -q $GROUP"
+  route_group $GROUP
   NETWORK=198.18.1 start_receiver 2 receiver --source 198.18.0.1 "$@"
   run_sender 1 short 146 --receivers 1 --wait 2 --hop-limit 1 "$@"
   expect_error short ttl_too_low 'router 198.18.0.3'

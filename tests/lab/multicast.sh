@@ -1,6 +1,7 @@
 # shellcheck shell=bash source-path=SCRIPTDIR disable=SC2154,SC2034
 # fabcheck multicast on soft-RoCE.
 source "$checkout/tests/support/lab_mesh.sh"
+source "$checkout/tests/support/lab_router.sh"
 
 check=multicast
 
@@ -35,4 +36,26 @@ long_iwarp_has_no_multicast() {
   inject siw
   mesh 3
   expect_error leader unsupported
+}
+
+# across_the_router STATUS OPTION...
+across_the_router() {
+  local command="fabcheck multicast --json ${*:2} --hosts-text 'node1 control=node1-mgmt multicast=sender
+198.18.1.2 control=node2-mgmt multicast=receiver'"
+  start_on 2 member "$command"
+  start_on 1 leader "$command"
+  finish leader "$1"
+  finish member "$1"
+}
+
+long_across_a_multicast_router() {
+  local provider
+  route_group 239.1.1.1
+  for provider in cma ip; do
+    across_the_router 0 -P $provider --group 239.1.1.1
+    expect_errors leader
+    expect_json leader '.endpoints[1].groups_carried == 1'
+    across_the_router 1 -P $provider --group 239.1.1.2
+    expect_error leader multicast_not_routed
+  done
 }

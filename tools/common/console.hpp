@@ -30,6 +30,7 @@ class Console {
   void progress(std::string_view text);
   bool shows_progress() const { return terminal_; }
 
+  bool has_lost_output() const { return write_error_ != 0; }
   /// False, after saying why on stderr, if some output was lost to a closed pipe or a full disk.
   bool finish();
 

@@ -61,6 +61,7 @@ class WatchCommand : public FabricCommand {
     setup_.on_event = [&](const cm::LoggedEvent& event) {
       console.wants_json() ? console.document(cm::event_json_line(event))
                            : console.lines(cm::event_text_line(event));
+      return !console.has_lost_output();
     };
     setup_.read_hosts = [this] {
       if (!has_host_file()) cm::fail(cm::error(cm::cause::bad_argument, "It did not come from a file.", ""));
