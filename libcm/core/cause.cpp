@@ -161,12 +161,15 @@ constexpr Cause causes[] = {
      .on_infiniband =
          "The subnet lost the membership: look in the subnet manager's log for a restart or a handover."},
     {.name = cause::multicast_flooded,
-     .advice = "Turn on IGMP or MLD snooping in the VLAN, and give it a querier."},
+     .advice = "Turn on IGMP or MLD snooping in the VLAN, and give it a querier.",
+     .on_infiniband = "Read the subnet manager's log for errors in multicast routing."},
     {.name = cause::no_querier,
-     .advice = "Enable the IGMP or MLD querier on a switch or router of the VLAN."},
+     .advice = "Enable the IGMP or MLD querier on a switch or router of the VLAN.",
+     .on_infiniband = "Nothing: the subnet manager keeps the memberships."},
     {.name = cause::group_limit,
      .error_number = ETIMEDOUT,
-     .advice = "Raise the limit on groups, or use fewer on that port."},
+     .advice =
+         "Raise the limit on groups, or use fewer on that port. If they fail alone too, look for a filter."},
     {.name = cause::slow_join,
      .advice =
          "Look for lost or rate-limited membership reports, and at the load of the switch's processor."},

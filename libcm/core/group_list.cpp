@@ -104,6 +104,8 @@ class GroupFile {
     const std::string line = without_comment(raw);
     if (is_blank(line)) return;
     if (groups_.empty() && !columns_) {
+      if (line.find("sep=") != std::string::npos && line.size() <= 8)
+        return;  // A spreadsheet names its separator.
       columns_ = Columns::of(line);
       if (columns_) return;
     }

@@ -22,7 +22,7 @@ std::string_view name_of(Limit limit) {
 }
 
 std::string_view name_of(CheckLine::Result result) {
-  constexpr std::string_view names[] = {"pass", "fail", "not tested"};
+  constexpr std::string_view names[] = {"pass", "fail", "not tested", "warning"};
   return names[static_cast<int>(result)];
 }
 

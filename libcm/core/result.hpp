@@ -207,7 +207,7 @@ struct PartitionResult {
 
 /// What a run asked of the fabric in one respect, and what it got.
 struct CheckLine {
-  enum class Result { Pass, Fail, NotTested };
+  enum class Result { Pass, Fail, NotTested, Warning };
 
   std::string name;
   std::string criterion;
@@ -215,7 +215,7 @@ struct CheckLine {
   Result result = Result::NotTested;
 };
 
-/// "pass", "fail" or "not tested".
+/// "pass", "fail", "not tested" or "warning".
 std::string_view name_of(CheckLine::Result result);
 
 /// The switches and links that a mesh's traces met.

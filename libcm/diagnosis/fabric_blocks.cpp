@@ -66,15 +66,26 @@ PairSet find_unrouted_multicast(Inquest& inquest, const PairSet& blocked, const 
   return crossing;
 }
 
+// Only a check of groups captures what it misses.
+bool drops_what_reaches_it(const Survey& survey, const Suspect& suspect) {
+  return survey.groups && suspect.inward &&
+         std::ranges::all_of(suspect.examples, [&](const Suspect::Pair& pair) {
+           const auto receiver = survey.groups->receivers.find(pair.second);
+           return receiver != survey.groups->receivers.end() && !receiver->second.found.empty();
+         });
+}
+
 void find_multicast_faults(Inquest& inquest, const TrialResult& result) {
   const PairSet& blocked = result[Symptom::Blocked];
   PairSet tested =
       inquest.unicast != nullptr ? result.tested - (*inquest.unicast)[Symptom::Stopped] : result.tested;
   if (!blocked.empty()) tested = tested - find_unrouted_multicast(inquest, blocked, tested);
   inquest.accuse_of_blocking(blocked & tested, tested, [&](const Suspect& suspect, const std::string& place) {
-    return error(cause::multicast_blocked,
-                 fmt::format("No multicast gets through {}, though unicast does.", place),
-                 inquest.advice(cause::multicast_blocked, suspect));
+    const std::string message = fmt::format("No multicast gets through {}, though unicast does.", place);
+    return drops_what_reaches_it(inquest.survey, suspect)
+               ? error(cause::multicast_blocked, message + " It does reach the interface.",
+                       "Look at the host's own firewall.")
+               : error(cause::multicast_blocked, message, inquest.advice(cause::multicast_blocked, suspect));
   });
   inquest.accuse(
       result[Symptom::Stopped], tested - blocked, Reach::Every,

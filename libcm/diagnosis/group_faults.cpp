@@ -46,8 +46,8 @@ Draft group_limit_of(const Inquest& inquest, const Suspect& suspect, const std::
           fmt::format("{} of {} do not get through {}, though the joins succeeded: {}. {}", most_missing,
                       count_of(groups.groups.size(), "group"), place, names_of_groups(groups.groups, missing),
                       is_in_host   ? "They do reach the interface, so the host itself drops them."
-                      : sought > 0 ? "They do not reach the interface, so the limit is the switch's."
-                                   : "The limit is likely the switch's."),
+                      : sought > 0 ? "They do not reach the interface, so the switch limits or filters them."
+                                   : "The switch is likely to limit or filter them."),
           is_in_host ? "Look at the host's firewall, and at the adapter's limit on groups."
                      : inquest.advice(cause::group_limit, suspect))
           .with("limit_in", std::string(is_in_host ? "host" : "switch"))
@@ -80,18 +80,22 @@ void find_flooding(const Survey& survey, Findings& findings) {
     });
     if (ports.empty()) continue;
     const std::string names = list_of(names_of(survey, ports));
+    const Transport transport =
+        is_on_infiniband(survey.endpoints[ports[0]].endpoint) ? Transport::InfiniBand : Transport::Ip;
     Draft finding =
         before_join
             ? warning(cause::multicast_flooded,
                       fmt::format("The switch sends a group to ports that have not joined it: {}.", names),
-                      advice_for(cause::multicast_flooded))
-            : warning(
-                  cause::multicast_flooded,
-                  fmt::format("The switch still sends a group {:.0f} s after these ports have left it: {}.",
-                              static_cast<double>(groups.receivers.at(ports[0]).timing->leave_us) / 1e6,
-                              names),
-                  "The switch ignores leaves, and so prunes only when the membership times out. Check that "
-                  "it has a querier of version 2 or later, or turn on fast leave.");
+                      advice_for(cause::multicast_flooded, transport))
+            : warning(cause::multicast_flooded,
+                      fmt::format(
+                          "The switch still sends a group {:.0f} s after these ports have left it: {}.",
+                          static_cast<double>(groups.receivers.at(ports[0]).timing->leave_us) / 1e6, names),
+                      transport == Transport::InfiniBand
+                          ? advice_for(cause::multicast_flooded, transport)
+                          : "The switch ignores leaves, and so prunes only when the membership times out. "
+                            "Check that "
+                            "it has a querier of version 2 or later, or turn on fast leave.");
     findings.push_back(on_some_of(std::move(finding), survey, ports, compared)
                            .with("ports_flooded", ports.size())
                            .with("ports_tested", compared));
@@ -135,8 +139,10 @@ void find_missing_queriers(const Survey& survey, Findings& findings) {
 void find_slow_joins(const Survey& survey, Findings& findings) {
   const GroupSurvey& groups = *survey.groups;
   if (!groups.expected_join_ms) return;
+  // A group that never arrives says nothing of how long a join takes.
   const auto is_timed = [](const GroupReceiver& port) {
-    return port.timing && port.timing->has_joined && !port.carried.empty();
+    return port.timing && port.timing->has_joined && !port.carried.empty() &&
+           (port.timing->was_delivered || port.sought.count_in(port.carried) == port.sought.size());
   };
   double slowest = 0;
   bool gave_up = false;
@@ -198,8 +204,15 @@ void find_slow_senders(const Survey& survey, Findings& findings) {
 
 std::string names_of_groups(std::span<const ListedGroup> all, const IndexSet& chosen) {
   std::vector<Address> addresses;
-  chosen.for_each([&](std::uint32_t group) { addresses.push_back(all[group].group); });
-  return ranges_of(std::move(addresses));
+  std::set<Gid> left_out;
+  for (std::uint32_t group = 0; group < all.size(); ++group)
+    chosen.has(group) ? addresses.push_back(all[group].group) : void(left_out.insert(all[group].group.gid()));
+  if (std::ranges::none_of(addresses, [&](const Address& group) { return left_out.contains(group.gid()); }))
+    return ranges_of(std::move(addresses));
+  // Only the port or the source tells them from the others.
+  std::vector<std::string> lines;
+  chosen.for_each([&](std::uint32_t group) { lines.push_back(all[group].text()); });
+  return list_of(lines);
 }
 
 void find_group_faults(Inquest& inquest) {

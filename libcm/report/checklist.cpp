@@ -19,7 +19,7 @@ std::string checklist_text(std::span<const CheckLine> lines) {
 }
 
 std::string checklist_html(std::span<const CheckLine> lines) {
-  constexpr const char* styles[] = {"pass", "fail", "untested"};
+  constexpr const char* styles[] = {"pass", "fail", "untested", "warning"};
   std::string rows;
   for (const CheckLine& line : lines) {
     rows += fmt::format("<tr class=\"{}\">{}{}{}{}</tr>\n", styles[static_cast<int>(line.result)],

@@ -72,7 +72,7 @@ class Reader {
   void read(Severity& target) const { read_name(target, Severity::Warning); }
   void read(Confidence& target) const { read_name(target, Confidence::Likely); }
   void read(Limit& target) const { read_name(target, Limit::Receiver); }
-  void read(CheckLine::Result& target) const { read_name(target, CheckLine::Result::NotTested); }
+  void read(CheckLine::Result& target) const { read_name(target, CheckLine::Result::Warning); }
 
   template <class Value>
   void read(std::map<std::string, Value>& named) const {

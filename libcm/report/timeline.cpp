@@ -115,7 +115,8 @@ std::vector<std::vector<std::string>> Timeline::fault_cells() const {
     cells.push_back({utc_text(fault.started),
                      fault.length_seconds ? length_text(*fault.length_seconds) : "open",
                      std::string(name_of(fault.finding.severity)), fault.finding.cause,
-                     list_of(suspects_of(fault.finding)),
+                     list_of(suspects_of(fault.finding)) +
+                         (fault.finding.confidence == Confidence::Likely ? " (likely)" : ""),
                      fault.finding.message +
                          (fault.episodes > 1 ? fmt::format(" It came {} times.", fault.episodes) : "")});
   }

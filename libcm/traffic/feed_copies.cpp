@@ -55,6 +55,13 @@ std::uint64_t overlap_of(std::span<const Stretch> one, std::span<const Stretch> 
   return static_cast<std::uint64_t>(common);
 }
 
+// What a copy missed by starting late or ending early. Within a second, that is only the skew of the two.
+std::uint64_t missed_at_ends(const NumberRun& run, const Stretch& own, const NumberRun& other,
+                             const Stretch& whole) {
+  return static_cast<std::uint64_t>((run.began - other.began > 1s ? own.first - whole.first : 0) +
+                                    (other.last_advance - run.last_advance > 1s ? whole.end - own.end : 0));
+}
+
 // False, and nothing is added, if they have no number in common.
 bool add_both(const NumberRun& a, const NumberRun& b, std::uint64_t mask, FeedPair& pair) {
   const std::optional<std::int64_t> shift = shift_between(a, b, mask);
@@ -64,6 +71,8 @@ bool add_both(const NumberRun& a, const NumberRun& b, std::uint64_t mask, FeedPa
   if (overlap_of({&of_a, 1}, {&of_b, 1}) == 0) return false;
   const Stretch whole{std::min(of_a.first, of_b.first), std::max(of_a.end, of_b.end)};
   pair.sent += static_cast<std::uint64_t>(whole.end - whole.first);
+  pair.lost_a += missed_at_ends(a, of_a, b, whole);
+  pair.lost_b += missed_at_ends(b, of_b, a, whole);
   pair.lost_both += overlap_of(missing_from(a, 0, whole), missing_from(b, *shift, whole));
   return true;
 }
@@ -80,8 +89,9 @@ CopyComparison compare_copies(const FeedSequence::Summary& a, const FeedSequence
   CopyComparison comparison{{.lost_a = a.counts.lost, .lost_b = b.counts.lost},
                             a.runs.empty() || b.runs.empty(),
                             keeps_all(a) && keeps_all(b)};
-  const auto add_alone = [&](const NumberRun& run) {
+  const auto add_alone = [&](const NumberRun& run, std::uint64_t& lost_by_other) {
     comparison.pair.sent += run.sent();
+    lost_by_other += run.sent();
     comparison.pair.lost_both += run.lost();
   };
   std::vector<const NumberRun*> unmatched;
@@ -94,13 +104,13 @@ CopyComparison compare_copies(const FeedSequence::Summary& a, const FeedSequence
     });
     const bool has_copy = !unmatched.empty() && add_both(run, *unmatched.front(), mask, comparison.pair);
     if (!has_copy) {
-      add_alone(run);
+      add_alone(run, comparison.pair.lost_b);
       continue;
     }
     unmatched.erase(unmatched.begin());
     comparison.match = true;
   }
-  for (const NumberRun* run : unmatched) add_alone(*run);
+  for (const NumberRun* run : unmatched) add_alone(*run, comparison.pair.lost_a);
   return comparison;
 }
 

@@ -39,6 +39,7 @@ void LeaderCalls::on_news(Call& call) {
     if (welcome == nullptr) {
       post_.notice(name, fmt::format("{} is passed over: it {}.", name, call.connection->problem()));
     } else if (!welcome->refusal.empty()) {
+      refusers_.push_back(call.host);
       post_.notice(name,
                    fmt::format("{} is passed over, since it refuses this host: {}.", name, welcome->refusal));
     } else {

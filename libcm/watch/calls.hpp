@@ -21,6 +21,7 @@ class LeaderCalls {
   bool is_over() const;
   TimePoint deadline() const { return deadline_; }
   std::optional<FoundLeader> take_leader();
+  const std::vector<std::uint32_t>& refusers() const { return refusers_; }
 
  private:
   struct Call {
@@ -37,6 +38,7 @@ class LeaderCalls {
   WatchPost& post_;
   const TimePoint deadline_ = Clock::now() + 1500ms;
   std::list<Call> calls_;
+  std::vector<std::uint32_t> refusers_;
 };
 
 }  // namespace cm

@@ -37,8 +37,8 @@ void Leading::note_presence(std::uint32_t host) {
   if (!follower.connection) return;
   if (follower.connection->take() && !std::exchange(follower.is_late, false))
     follower.connection->drop("spoke out of turn");
-  const Presence::Kind kind = presence_of(*follower.connection, plan_.fabric().hosts[host].presence.kind);
-  const bool is_silent = kind == Presence::Kind::Stalled || kind == Presence::Kind::Unreachable;
+  const HostPresence::Kind kind = presence_of(*follower.connection, plan_.fabric().hosts[host].presence.kind);
+  const bool is_silent = kind == HostPresence::Kind::Stalled || kind == HostPresence::Kind::Unreachable;
   plan_.note(host, {kind, Clock::now() - (is_silent ? follower.connection->silence() : 0s)});
   if (follower.connection->is_broken()) follower = {};
 }
@@ -63,7 +63,8 @@ void Leading::put(const Round& round, const std::function<bool()>& is_told_to_st
     post_.loop.run_until(
         [&] {
           return connection.has_news() ||
-                 presence_of(connection, Presence::Kind::Here) != Presence::Kind::Here || is_told_to_stop();
+                 presence_of(connection, HostPresence::Kind::Here) != HostPresence::Kind::Here ||
+                 is_told_to_stop();
         },
         deadline);
     std::optional<control::Message> answer = connection.take();
@@ -77,6 +78,7 @@ std::optional<FoundLeader> Leading::look_upwards() {
   constexpr Duration pause_between_calls = 1s;
   if (calls_ && calls_->is_over()) {
     std::optional<FoundLeader> found = calls_->take_leader();
+    for (const std::uint32_t host : calls_->refusers()) plan_.note_rival(host, Clock::now());
     calls_.reset();
     next_calls_ = Clock::now() + pause_between_calls;
     return found;

@@ -9,7 +9,7 @@ namespace cm {
 
 struct LostLeader {
   std::uint32_t host = 0;
-  Presence presence;
+  HostPresence presence;
 };
 
 class Leading {

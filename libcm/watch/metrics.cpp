@@ -121,7 +121,7 @@ std::string watch_metrics(const MeshOptions& options, const WatchState& state) {
   text.begin("hosts_listed", "gauge", "Hosts in the leader's list.");
   text.add("", options.hosts.size());
   text.begin("hosts_present", "gauge", "Those of them that answer it.");
-  text.add("", std::ranges::count(fabric.hosts, Presence::Kind::Here,
+  text.add("", std::ranges::count(fabric.hosts, HostPresence::Kind::Here,
                                   [](const WatchedHost& host) { return host.presence.kind; }));
   text.begin("intervals_total", "counter", "Diagnoses that this leader has made.");
   text.add("", state.plan->intervals());

@@ -37,8 +37,8 @@ struct WatchPost {
 
 /// What a connection shows of the host at its other end. Once that is out of reach, only its own word or a
 /// new call changes that: the connection may be reset when the path comes back.
-inline Presence::Kind presence_of(const Connection& connection, Presence::Kind was) {
-  using enum Presence::Kind;
+inline HostPresence::Kind presence_of(const Connection& connection, HostPresence::Kind was) {
+  using enum HostPresence::Kind;
   if (!connection.is_broken() && connection.silence() < 3s) return Here;
   if (was == Unreachable || connection.is_unanswered()) return Unreachable;
   return connection.is_broken() ? Gone : Stalled;

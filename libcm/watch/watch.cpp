@@ -125,7 +125,7 @@ class Watcher {
         publish({.plan = &leading->plan(), .is_connected = true});
       do_chores();
     }
-    events_.stop_leading(Clock::now());
+    if (!has_ended()) events_.stop_leading(Clock::now());
     publish({});
     do_chores();
     return leader;
@@ -137,14 +137,14 @@ class Watcher {
     post_->notice("part", fmt::format("{} leads the watch, and reports.", name));
     publish({.is_connected = true});
     post_->is_abandoned = [&] { return connection.has_news(); };
-    Presence presence{Presence::Kind::Here};
+    HostPresence presence{HostPresence::Kind::Here};
     while (!must_stop() && !connection.is_broken()) {
       loop_.run_until([&] { return connection.has_news() || got_hangup_; },
                       std::min(Clock::now() + 1s, end_));
       if (std::optional<control::Message> request = connection.take()) connection.send(answer(*request));
       // A stall that outlasts this host's patience is still a stall.
       const bool has_run_out = connection.is_broken() && connection.silence() >= 3s;
-      if (!has_run_out || presence.kind == Presence::Kind::Here)
+      if (!has_run_out || presence.kind == HostPresence::Kind::Here)
         presence = {presence_of(connection, presence.kind), Clock::now() - connection.silence()};
       do_chores();
     }

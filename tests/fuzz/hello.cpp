@@ -19,7 +19,8 @@ void cm::fuzz::check(std::string_view input) {
   const std::uint32_t mtu = agreed_mtu(config.plan, *facts.port, hello);
   require(is_rdma_mtu(mtu) && mtu <= facts.port->active_mtu, "the agreed MTU is one that the port has");
   const bool accepted = samples::refusal_of([&] { check_peer(config, facts); }).cause == "none";
-  require(!accepted || (hello->plan.size == config.plan.size && hello->plan.count == config.plan.count),
-          "a peer with another size or count is refused");
+  require(!accepted || !hello->plan.is_test() ||
+              (hello->plan.size == config.plan.size && hello->plan.count == config.plan.count),
+          "a test with another size or count is refused");
   require(explain_rejection(config, facts).severity == Severity::Error, "any rejection is an error");
 }

@@ -48,6 +48,11 @@ test_silence_and_gaps_fail_a_feed() {
 }
 
 # The kernel's times count, and not those at which the packets were read.
+test_a_feed_without_numbers_has_no_loss_to_bound() {
+  run raw 146 "${mckey[@]}" -m 239.1.1.1 --feed raw --max-loss 1 --duration 0.1
+  expect_err raw 'max-loss is ignored'
+}
+
 test_a_listener_that_stalls_sees_no_gap() {
   listen stalled -m 239.1.1.1 --feed rtp --max-gap 1
   start sender send_feed 239.1.1.1 127.0.0.1 0-99999 --rate 50

@@ -72,6 +72,9 @@ long_a_switch_that_floods_and_has_no_querier() {
   multicast 3 0
   expect_findings leader 'warning multicast_flooded' 'warning no_querier'
   expect_json leader '.endpoints[] | .groups_carried == 1 and (has("leave_delay_ms") | not)'
+  for check in pruning querier; do expect_check $check '^warning'; done
+  multicast 3 0 --duration 1
+  expect_check membership '^not tested: soaked for .* the default timers take 260 s'
 }
 
 long_one_port_that_gets_every_group() {
@@ -110,6 +113,12 @@ long_a_blocked_receiver_and_a_blocked_sender() {
   switch_does 'iifname p1 ip daddr 239.0.0.0/8 drop'
   multicast 4 1 --groups 100
   expect_findings leader 'error multicast_blocked 198.18.0.1'
+  switch_does ''
+  in_host 3 nft -f - <<<'table ip own { chain input { type filter hook input priority 0; ip daddr 239.0.0.0/8 drop; }; }'
+  multicast 4 1 --groups 3
+  expect_findings leader 'error multicast_blocked 198.18.0.3'
+  expect_json leader '.findings[0].fix | test("own firewall")'
+  expect_check groups '^not tested: 0 to 3'
 }
 
 long_loss_size_and_rate() {
@@ -153,6 +162,17 @@ long_membership_must_outlive_the_timers() {
     oifname p3 ip protocol igmp drop; }; }'
   multicast 3 1 --duration auto --groups 3
   expect_errors leader 'multicast_expired 198.18.0.3'
+}
+
+long_a_filter_on_one_port_of_a_group_is_no_slow_join() {
+  make_hosts 3
+  switch_prunes
+  switch_does 'oifname p3 udp dport 5004 drop'
+  printf '%s\n' 239.1.1.1:5004 239.1.1.1:5006 >groups
+  printf '%s\n' '198.18.0.1 multicast=sender' '198.18.0.2 multicst=receiver' '198.18.0.3 multicast=receiver' >hosts
+  hosts=@hosts multicast 3 1 --group-list groups --expect-join 500
+  expect_findings leader 'error group_limit 198.18.0.3' 'error untested' 'warning bad_argument'
+  expect_json leader 'any(.findings[]; .evidence.groups == "239.1.1.1:5004")'
 }
 
 long_groups_with_ports_and_sources() {

@@ -137,6 +137,22 @@ long_sighup_reads_the_host_file_again() {
   expect_story watch1
 }
 
+long_a_host_that_is_struck_off_the_list_accuses_nobody_else() {
+  make_hosts 3
+  echo '198.18.0.[1-3]' >hosts
+  start_watch 1 && start_watch 2 && start_watch 3
+  eventually is_watching 1 3
+  echo '198.18.0.[1-2]' >hosts
+  for i in 1 2 3; do signal watch$i HUP; done
+  await_event watch3 raised 1
+  sleep 3
+  signal watch3 TERM
+  finish watch3 any
+  # Nor does its end pass for the end of the fault.
+  expect_events watch3 'length == 1 and (.[0].finding | .confidence == "likely" and .hosts == [])'
+  expect_story watch1
+}
+
 long_only_hosts_with_the_secret_join_or_lead() {
   make_hosts 4
   echo '198.18.0.[1-4]' >hosts
@@ -201,10 +217,10 @@ test_options_that_cannot_work() {
 }
 
 test_a_watch_that_nobody_can_hear_ends() {
-  local watch="fabcheck watch -P ip --hosts '127.0.0.[1-2]' --self 127.0.0.1 --interval 0.5 --timeout 0.5 --wait 0.5"
-  run full 1 sh -c "exec $watch >/dev/full"
+  local alone="fabcheck watch -P ip --hosts '127.0.0.[1-2]' --self 127.0.0.1 --interval 0.5 --timeout 0.5 --wait 0.5"
+  run full 1 sh -c "exec $alone >/dev/full"
   expect_err full 'could not write the report: No space left'
-  start served sh -c "exec $watch --listen 127.0.0.1:9176 >/dev/full"
+  start served sh -c "exec $alone --listen 127.0.0.1:9176 >/dev/full"
   await served 'goes on for its metrics'
   run metrics 0 curl --silent --noproxy '*' http://127.0.0.1:9176/metrics
   expect_out metrics '^fabcheck_watch_finding.*host_missing'
@@ -219,6 +235,9 @@ test_the_stored_log_is_read_whole_or_cut() {
   run cut 1 fabcheck report cut.jsonl
   expect_lines cut 'FAIL: 2 errors, 0 warnings' 'Cut short or damaged.*: 1 line, the first at line 5.' \
     '198.19.1.2 > 198.19.1.3 +\.+#+ +1, 30 min 0 s' 'gpu07/mlx5_1 +#\.+ +1, 20.1 s'
+  sed 's/"proven"/"likely"/' "$log" >doubtful.jsonl
+  run doubtful 1 fabcheck report doubtful.jsonl
+  expect_out doubtful 'outage on gpu07/mlx5_1 \(likely\): '
   sed 's/gpu07/<script>\\u001b/g' "$log" >hostile.jsonl
   run page 1 fabcheck report hostile.jsonl --format html
   refute_out page $'<script|\e'

@@ -151,7 +151,7 @@ TEST(FeedCopies, SayWhatEachLostAndWhatBothDid) {
   a.send(65'000, 65'529).send(65'540, 65'999).send(66'005, 67'000);
   EXPECT_EQ(compared(a, Numbers().send(65'010, 65'534).send(65'545, 66'990)), "2001 15 10 5");
   EXPECT_EQ(compared(a, Numbers().send(65'000, 65'600)), "2001 15 0 5");
-  EXPECT_EQ(compared(a, Numbers()), "2001 15 0 15");
+  EXPECT_EQ(compared(a, Numbers()), "2001 15 2001 15");
   EXPECT_EQ(compared(a, Numbers().send(20'000, 22'000)), "unlike");
 }
 
@@ -159,7 +159,8 @@ TEST(FeedCopies, LineUpAfterWrapsAndRestarts) {
   Numbers a;
   a.send(0, 149'999).pause(1ms).send(150'010, 199'999);
   EXPECT_EQ(compared(a, Numbers().pause(14s).send(140'000, 150'004).pause(1ms).send(150'015, 199'999)),
-            "200000 10 10 5");
+            "200000 10 140010 5");
+  EXPECT_EQ(compared(a, Numbers().send(0, 99'999)), "200000 10 100000 10");
   EXPECT_EQ(compared(Numbers().send(0, 499).send(502, 999).send(0, 999),
                      Numbers().send(0, 999).send(0, 499).send(502, 999)),
             "2000 2 2 0");

@@ -24,6 +24,7 @@ TEST(GroupList, ReadsOneEntryInEverySpelling) {
        {"232.1.1.1:5004 10.0.0.1", "232.1.1.1 5004 10.0.0.1\n",
         "\xef\xbb\xbf# feeds\r\n\r\n232.1.1.1,5004,10.0.0.1\r\n", "10.0.0.1\t232.1.1.1\t5004 # first",
         "UDP://10.0.0.1@232.1.1.1:5004", "(10.0.0.1, 232.1.1.1) 5004", "\"232.1.1.1\";\"5004\";\"10.0.0.1\"",
+        "sep=;\r\ngroup;port;source\r\n232.1.1.1;5004;10.0.0.1",
         "GROUP PORT SOURCE\n232.1.1.1\xc2\xa0 5004 10.0.0.1 // x",
         "Group name,IP Address,Feed Port,Source,Remarks\n7,232.1.1.1,5004,10.0.0.1,\"a, #1\"\n,,\n",
         "group,port,source\r232.1.1.1,5004,10.0.0.1\r232.1.1.1,5004,10.0.0.1"})

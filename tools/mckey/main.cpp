@@ -108,6 +108,8 @@ class Mckey final : public TestTool {
            "--feed takes whatever arrives, on one QP or socket");
     ignore({"--rate", "--burst", "-l", "--settle", "--sl", "--hop-limit", "--inline", "--tx-depth"},
            "--feed sends nothing");
+    if (!feed_.plan.format.is_numbered())
+      ignore({"--max-loss"}, "--feed raw has no numbers that would show a loss");
     if (b_feed_.empty()) ignore({"--b-bind"}, "it is for --b-feed");
     traffic = {.receivers = traffic.receivers, .timeout = traffic.timeout};
     stock_.size.reset();

@@ -52,8 +52,8 @@ std::vector<WatchSimulation::Change> WatchSimulation::run_until(Duration end) {
     for (std::uint32_t host = 1; host < options_.hosts.size(); ++host) {
       const Pause* pause = pause_of(host);
       const bool is_stalled = pause != nullptr && now_ - pause->from >= 3s;
-      plan_.note(host, is_stalled ? Presence{Presence::Kind::Stalled, start + pause->from}
-                                  : Presence{Presence::Kind::Here, start + now_});
+      plan_.note(host, is_stalled ? HostPresence{HostPresence::Kind::Stalled, start + pause->from}
+                                  : HostPresence{HostPresence::Kind::Here, start + now_});
     }
     std::optional<Round> round;
     do {

@@ -62,6 +62,15 @@ class GroupChecklist {
     if (fails) lines_.back().result = CheckLine::Result::Fail;
   }
 
+  // For a criterion that is not met, where that does not fail the run.
+  void demote_latest_if(bool is_unmet, CheckLine::Result result) {
+    if (is_unmet && lines_.back().result == CheckLine::Result::Pass) lines_.back().result = result;
+  }
+
+  bool has_found(std::string_view name) const {
+    return std::ranges::count(run_.findings, name, &Finding::cause) > 0;
+  }
+
   // Of the receivers that have it.
   template <class Value>
   std::vector<double> values_of(std::optional<Value> Endpoint::*field) const {
@@ -113,6 +122,7 @@ class GroupChecklist {
             ? ""
             : range_of(carried, [](double count) { return fmt::format("{:.0f}", count); }) + " on a port",
         "no port could join");
+    demote_latest_if(std::ranges::count(carried, 0.0) > 0, CheckLine::Result::NotTested);
   }
 
   // Why no receiver could tell.
@@ -134,9 +144,8 @@ class GroupChecklist {
         groups_.expected_join_ms ? "the first datagram within " + time_text(1000 * *groups_.expected_join_ms)
                                  : "to the first datagram",
         text_of(values_of(&Endpoint::join_delay_ms)), "no stream arrived");
-    const bool floods = std::ranges::count(run_.findings, cause::multicast_flooded, &Finding::cause) > 0;
     add("leave", "to the last datagram", text_of(values_of(&Endpoint::leave_delay_ms)),
-        floods ? "the group never stops" : hindrance());
+        has_found(cause::multicast_flooded) ? "the group never stops" : hindrance());
   }
 
   void add_pruning() {
@@ -150,6 +159,7 @@ class GroupChecklist {
     add("pruning", "only members get a group",
         told == 0 ? "" : fmt::format("{} of {} pruned{}", pruned, count_of(told, "port"), on_how_many(told)),
         hindrance());
+    demote_latest_if(has_found(cause::multicast_flooded), CheckLine::Result::Warning);
   }
 
   void add_querier() {
@@ -172,6 +182,7 @@ class GroupChecklist {
         : has_listened    ? "none heard"
                           : "",
         absence);
+    demote_latest_if(has_found(cause::no_querier), CheckLine::Result::Warning);
   }
 
   void add_membership() {
@@ -189,6 +200,9 @@ class GroupChecklist {
                                    : "",
         has_timers ? "--duration auto outlasts the timers"
                    : "InfiniBand has no timers; --duration SECONDS soaks it");
+    demote_latest_if(
+        has_timers && groups_.soaked_seconds < (timers > 0 ? timers : QuerierFacts().membership_seconds()),
+        CheckLine::Result::NotTested);
   }
 
   void add_round_trips() {

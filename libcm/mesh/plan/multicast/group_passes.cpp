@@ -48,7 +48,8 @@ GroupPasses::GroupPasses(const MeshOptions& options, const Layout& layout, const
     senders_a_rail_ = std::max(senders_a_rail_, ++senders_by_rail[layout.endpoints[sender].rail]);
     for (const auto& [receiver, other] : ports) {
       IndexSet meant = layout.planned.has(sender, receiver) ? groups_in(other.joined) : IndexSet();
-      if (!(meant &= sendable_[sender]).empty()) pairs_.try_emplace({receiver, sender}, std::move(meant));
+      meant &= sendable_[sender];
+      if (!meant.empty()) pairs_.try_emplace({receiver, sender}, std::move(meant));
     }
   }
 }
@@ -225,7 +226,8 @@ Round GroupPasses::count_round() {
   is_sending_ = false;
   std::vector<control::UnsentGroups> unsent;
   for (auto [sender, groups] : ordered_) {
-    if (!(groups -= sent_[sender]).empty()) unsent.push_back({sender, groups.ranges()});
+    groups -= sent_[sender];
+    if (!groups.empty()) unsent.push_back({sender, groups.ranges()});
   }
   std::vector<std::uint64_t> expected(layout_.contacts.size());
   for (const auto& [pair, groups] : pairs_) {

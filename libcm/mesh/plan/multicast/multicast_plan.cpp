@@ -8,6 +8,23 @@
 #include "traffic/probe.hpp"
 
 namespace cm {
+namespace {
+
+// Any other label may be meant for something else, but one such as `role=receiver` is hardly.
+std::optional<Finding> misplaced_role_warning(std::span<const Host> hosts) {
+  for (const Host& host : hosts) {
+    for (const auto& [key, value] : host.labels) {
+      if (host.labels.contains(multicast_label) || (value != "sender" && value != "receiver")) continue;
+      return warning(
+          cause::bad_argument,
+          fmt::format("The label {}={} gives no role, so {} both sends and receives.", key, value, host.name),
+          fmt::format("Write {}={}.", multicast_label, value));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 std::optional<Round> MulticastPlan::next_round(TimePoint now) {
   if (stage_ == Stage::Groups) waves_.pop_front();
@@ -214,6 +231,8 @@ RunResult MulticastPlan::result(const RunCircumstances& circumstances) {
                 .groups = GroupSurvey{.groups = options().multicast->groups}};
   for (const Findings& more : {roll().findings(), own_findings_})
     survey.host_findings.insert(survey.host_findings.end(), more.begin(), more.end());
+  if (std::optional<Finding> finding = misplaced_role_warning(options().hosts))
+    survey.host_findings.push_back(std::move(*finding));
   survey.traces.hindrance = "`fabcheck mesh` traces paths, and this check does not";
   if (const std::optional<Duration> expected = options().multicast->expected_join)
     survey.groups->expected_join_ms = 1000 * to_seconds(*expected);

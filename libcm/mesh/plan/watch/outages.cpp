@@ -100,10 +100,10 @@ struct Absence {
 };
 
 // Hosts that went at about one time share a finding.
-std::vector<Absence> absences_of(const WatchedFabric& fabric, Presence::Kind kind, TimePoint latest) {
+std::vector<Absence> absences_of(const WatchedFabric& fabric, HostPresence::Kind kind, TimePoint latest) {
   std::multimap<TimePoint, std::uint32_t> by_time;
   for (std::uint32_t host = 0; host < fabric.hosts.size(); ++host) {
-    const Presence& presence = fabric.hosts[host].presence;
+    const HostPresence& presence = fabric.hosts[host].presence;
     if (presence.kind == kind && presence.since <= latest) by_time.emplace(presence.since, host);
   }
   std::vector<Absence> absences;
@@ -170,7 +170,7 @@ Sighting sight_unreachable(const WatchEvidence& evidence, const Absence& absence
           episode};
 }
 
-std::size_t count_hosts(const WatchedFabric& fabric, Presence::Kind kind) {
+std::size_t count_hosts(const WatchedFabric& fabric, HostPresence::Kind kind) {
   return std::ranges::count(fabric.hosts, kind, [](const WatchedHost& host) { return host.presence.kind; });
 }
 
@@ -180,9 +180,9 @@ Sighting sight_own_isolation(const WatchEvidence& evidence, TimePoint began) {
   Absence own_side{{}, never};
   std::vector<std::uint32_t> others;
   for (std::uint32_t host = 0; host < fabric.hosts.size(); ++host) {
-    const Presence& presence = fabric.hosts[host].presence;
-    (presence.kind == Presence::Kind::Here ? own_side.hosts : others).push_back(host);
-    if (presence.kind == Presence::Kind::Unreachable)
+    const HostPresence& presence = fabric.hosts[host].presence;
+    (presence.kind == HostPresence::Kind::Here ? own_side.hosts : others).push_back(host);
+    if (presence.kind == HostPresence::Kind::Unreachable)
       own_side.since = std::min(own_side.since, presence.since);
   }
   const std::string reach =
@@ -240,22 +240,23 @@ std::vector<Sighting> sight_cuts(const WatchEvidence& evidence, std::span<const 
 }
 
 bool is_cut_off(const WatchedFabric& fabric) {
-  using enum Presence::Kind;
+  using enum HostPresence::Kind;
   const std::size_t near =
       count_hosts(fabric, Here) + count_hosts(fabric, Stalled) + count_hosts(fabric, Gone);
   const std::size_t far = fabric.hosts.size() - near;
-  return near < far || (near == far && count_hosts(fabric, Unreachable) > 0);
+  return near < far || (near == far && (count_hosts(fabric, Unreachable) > 0 ||
+                                        std::ranges::any_of(fabric.hosts, &WatchedHost::refuses_leader)));
 }
 
 std::vector<Sighting> sight_absent_hosts(const WatchEvidence& evidence, TimePoint began, TimePoint cut_off) {
-  using enum Presence::Kind;
+  using enum HostPresence::Kind;
   const WatchedFabric& fabric = evidence.fabric;
   const MeshOptions& options = evidence.options;
   const TimePoint now = evidence.now;
   std::vector<Sighting> sightings;
   // The members of a leader that is lost take a moment to find the next.
   if (now - began < options.timeout) return sightings;
-  const auto sight = [&](Presence::Kind kind, TimePoint latest, const Draft& pattern) {
+  const auto sight = [&](HostPresence::Kind kind, TimePoint latest, const Draft& pattern) {
     for (const Absence& absence : absences_of(fabric, kind, latest)) {
       const std::vector<std::string> names = host_names(options, absence.hosts);
       Draft finding = pattern;
@@ -266,7 +267,7 @@ std::vector<Sighting> sight_absent_hosts(const WatchEvidence& evidence, TimePoin
     }
   };
   sight(Gone, now - options.timeout,
-        error(cause::host_missing, "has ended",
+        error(cause::host_missing, "has ended, or has left this one",
               "Read its own output and its kernel's log, and start it again."));
   sight(Stalled, now - 2 * options.timeout,
         warning(cause::host_missing, "stands still, though the host answers",

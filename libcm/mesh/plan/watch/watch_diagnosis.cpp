@@ -46,7 +46,7 @@ Survey WatchPlan::survey_of_hosts() const {
                 .expected_rtt_us = options_.expected_rtt_us};
   std::set<std::string_view> here;
   for (std::uint32_t host = 0; host < fabric_.hosts.size(); ++host) {
-    if (fabric_.hosts[host].presence.kind != Presence::Kind::Gone) here.insert(options_.hosts[host].name);
+    if (fabric_.hosts[host].presence.kind != HostPresence::Kind::Gone) here.insert(options_.hosts[host].name);
   }
   std::ranges::copy_if(own_words_.findings(), std::back_inserter(survey.host_findings),
                        [&](const Finding& finding) { return here.contains(finding.hosts.front()); });

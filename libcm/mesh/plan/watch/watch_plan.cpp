@@ -23,7 +23,7 @@ WatchPlan::WatchPlan(const MeshOptions& options, std::uint32_t leader, EventBook
       events_(events),
       began_(now),
       now_(now),
-      fabric_{.hosts = std::vector<WatchedHost>(options.hosts.size(), {{Presence::Kind::Unseen, now}})},
+      fabric_{.hosts = std::vector<WatchedHost>(options.hosts.size(), {{HostPresence::Kind::Unseen, now}})},
       opened_(options.hosts.size()),
       todo_(options.hosts.size()),
       own_words_(options, leader, std::vector<bool>(options.hosts.size(), true)),
@@ -34,27 +34,33 @@ WatchPlan::WatchPlan(const MeshOptions& options, std::uint32_t leader, EventBook
 }
 
 void WatchPlan::welcome(std::uint32_t host, TimePoint now) {
-  fabric_.hosts[host] = {{Presence::Kind::Here, now}, now};
+  fabric_.hosts[host] = {{HostPresence::Kind::Here, now}, now};
   todo_[host].describe = todo_[host].roster = true;
   // What it has answered so far was on another connection.
   if (searchers_) searchers_->lose(host, "", 0);
 }
 
-void WatchPlan::note(std::uint32_t host, const Presence& presence) {
+void WatchPlan::note(std::uint32_t host, const HostPresence& presence) {
   WatchedHost& known = fabric_.hosts[host];
   if (known.presence.kind == presence.kind) return;
-  if (presence.kind == Presence::Kind::Here) known.came = presence.since;
+  if (presence.kind == HostPresence::Kind::Here) known.came = presence.since;
   // An absence that turns out to be of another kind began when it first did.
-  known.presence = {presence.kind, fabric_.is_here(host) || presence.kind == Presence::Kind::Here
+  known.presence = {presence.kind, fabric_.is_here(host) || presence.kind == HostPresence::Kind::Here
                                        ? presence.since
                                        : std::min(presence.since, known.presence.since)};
+}
+
+void WatchPlan::note_rival(std::uint32_t host, TimePoint now) {
+  if (fabric_.is_here(host)) return;
+  note(host, {HostPresence::Kind::Unseen, now});
+  fabric_.hosts[host].refuses_leader = true;
 }
 
 TimePoint WatchPlan::wake_time() const {
   return next_count_.value_or(next_mark_);
 }
 
-Round WatchPlan::ask(Asked what, Round round, std::function<bool(std::uint32_t)> whom) {
+Round WatchPlan::ask(Asked what, Round round, const std::function<bool(std::uint32_t)>& whom) {
   asked_ = what;
   unanswered_ = {};
   for (std::uint32_t host = 0; host < todo_.size(); ++host) {
@@ -97,8 +103,8 @@ std::optional<Round> WatchPlan::next(TimePoint now) {
 
 void WatchPlan::lay_out_again() {
   for (std::uint32_t host = 0; host < opened_.size(); ++host) {
-    const Presence& presence = fabric_.hosts[host].presence;
-    const bool is_lost = presence.kind == Presence::Kind::Gone ||
+    const HostPresence& presence = fabric_.hosts[host].presence;
+    const bool is_lost = presence.kind == HostPresence::Kind::Gone ||
                          (!fabric_.is_here(host) && now_ - presence.since > longest_absence);
     if (is_lost && !opened_[host].contacts.empty()) {
       opened_[host] = {};
@@ -171,7 +177,7 @@ std::optional<Round> WatchPlan::end_interval() {
   // Hosts that start together need not wait a whole interval to be paired.
   const bool is_starting =
       now_ - began_ < options_.timeout && std::ranges::any_of(fabric_.hosts, [&](const WatchedHost& host) {
-        return host.presence.kind == Presence::Kind::Unseen || host.came > now_ - 1s;
+        return host.presence.kind == HostPresence::Kind::Unseen || host.came > now_ - 1s;
       });
   next_mark_ = is_starting ? now_ + std::min<Duration>(interval, 1s) / 2
                            : std::max(next_mark_ + interval, now_ + interval / 2);

@@ -15,10 +15,12 @@ class WatchPlan {
 
   /// A host has called, for the first time or again.
   void welcome(std::uint32_t host, TimePoint now);
-  void note(std::uint32_t host, const Presence& presence);
+  void note(std::uint32_t host, const HostPresence& presence);
   void note_refusal(std::uint32_t host, std::string refusal) {
     fabric_.hosts[host].refusal = std::move(refusal);
   }
+  /// A host that goes before this leader has refused its call. So that one runs, whatever it seemed to do.
+  void note_rival(std::uint32_t host, TimePoint now);
 
   /// Nothing until `wake_time`, or until a host calls. It asks only hosts that are here.
   std::optional<Round> next(TimePoint now);
@@ -46,7 +48,7 @@ class WatchPlan {
   std::optional<Round> end_interval();
   std::optional<Round> events_round();
   std::optional<Round> search_round();
-  Round ask(Asked what, Round round, std::function<bool(std::uint32_t)> whom);
+  Round ask(Asked what, Round round, const std::function<bool(std::uint32_t)>& whom);
   bool take_description(std::uint32_t host, control::Described& answer);
   void take_marks(std::uint32_t host, control::Marked& answer);
   std::vector<std::uint64_t> group_members_of(std::uint32_t sender) const;

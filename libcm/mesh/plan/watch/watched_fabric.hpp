@@ -9,7 +9,7 @@
 namespace cm {
 
 /// What the control connection shows of a host.
-struct Presence {
+struct HostPresence {
   enum class Kind {
     Unseen,  ///< It has not called this leader.
     Here,
@@ -30,9 +30,10 @@ struct WatchedPort {
 };
 
 struct WatchedHost {
-  Presence presence;
+  HostPresence presence;
   TimePoint came;
-  std::string refusal;  ///< Why its latest call was refused.
+  std::string refusal;          ///< Why its latest call was refused.
+  bool refuses_leader = false;  ///< It leads a watch of its own.
 };
 
 struct WatchedFabric {
@@ -46,7 +47,7 @@ struct WatchedFabric {
     const auto found = positions.find(id);
     return found != positions.end() ? std::optional(found->second) : std::nullopt;
   }
-  bool is_here(std::uint32_t host) const { return hosts[host].presence.kind == Presence::Kind::Here; }
+  bool is_here(std::uint32_t host) const { return hosts[host].presence.kind == HostPresence::Kind::Here; }
   /// Null for a port that has never opened.
   const WatchedPort* port_at(std::uint32_t position) const {
     const auto found = ports.find(layout.contacts[position].id);
