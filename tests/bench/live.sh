@@ -8,6 +8,7 @@ patience=300
 
 # The capture is on host 2's interface. The switch misses its first report, so that a delay of 0 would be wrong.
 delays_against_a_capture() {
+  sleep 3 # Until the last round's leave is over.
   nft -f - <<<'flush ruleset bridge
     table bridge slow { chain reports { type filter hook prerouting priority 0
       iifname p2 ip protocol igmp numgen inc mod 100000 0 drop; }; }'
