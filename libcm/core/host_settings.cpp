@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "core/host_pattern.hpp"
 #include "core/text.hpp"

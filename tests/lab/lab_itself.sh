@@ -77,19 +77,27 @@ describe_lab() {
       stat -c "%a %n" /dev/infiniband/*; grep . /sys/class/net/*/mtu
       grep -sv 0000:0000:0000:0000:0000:0000:0000:0000 /sys/class/infiniband/*/ports/1/gids/[0-7]; true'
   done
-  lab switch sh -c 'nft list ruleset; cat /sys/class/net/p2/mtu /sys/class/net/p2/brport/multicast_flood'
+  lab switch sh -c 'nft list ruleset; cat /sys/class/net/p2/mtu /sys/class/net/p2/brport/multicast_flood
+    tc qdisc show dev p2; readlink /sys/class/net/p2/master'
 }
 
 lab_differs_from() { [[ $(describe_lab) != "$1" ]]; }
 
 long_every_fault_changes_the_lab_and_heals() {
-  local healthy fault patience=10
+  local healthy before fault on_second_rail patience=10
   healthy=$(describe_lab)
   for fault in $(lab faults | cut -d' ' -f1); do
     echo "$fault"
+    on_second_rail=false before=$healthy
+    case $fault in
+      lossy_cable | dead_cable | lossy_spine) continue ;; # These are inside routers, where the mesh finds them.
+      second_rail_gone | no_rail_address | same_address | swapped_cables) on_second_rail=true ;;
+    esac
+    if $on_second_rail; then inject second_rail && before=$(describe_lab); fi
     inject "$fault"
-    eventually lab_differs_from "$healthy"
+    eventually lab_differs_from "$before"
     heal "$fault"
+    if $on_second_rail; then heal second_rail; fi
     diff <(echo "$healthy") <(describe_lab)
   done
 }
