@@ -1,6 +1,7 @@
 // How to give an InfiniBand multicast group another MTU or rate. That depends on who made it.
 #pragma once
 
+#include "core/failure.hpp"
 #include "inspect/sa_records.hpp"
 
 namespace cm {

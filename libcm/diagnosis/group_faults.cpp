@@ -1,6 +1,8 @@
 // The rules that only a check of many groups has evidence for.
 #include <fmt/format.h>
 
+#include <set>
+
 #include "core/cause.hpp"
 #include "core/text.hpp"
 #include "diagnosis/inquest.hpp"

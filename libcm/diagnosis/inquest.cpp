@@ -8,6 +8,7 @@
 
 #include <set>
 #include "core/cause.hpp"
+#include "core/text.hpp"
 #include "diagnosis/links.hpp"
 #include "diagnosis/rails.hpp"
 #include "diagnosis/settings.hpp"

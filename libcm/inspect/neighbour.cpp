@@ -4,6 +4,7 @@
 #include <netlink/route/neighbour.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "device/interfaces.hpp"

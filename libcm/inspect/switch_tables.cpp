@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <infiniband/ibnetdisc.h>
 
+#include <algorithm>
+
 #include "core/cause.hpp"
 #include "core/mtu.hpp"
 #include "inspect/management.hpp"

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 #include "core/exhaustion.hpp"
 #include "diagnosis/host_faults.hpp"

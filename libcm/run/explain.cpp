@@ -1,5 +1,7 @@
 #include "run/explain.hpp"
 
+#include <algorithm>
+
 #include "provider/providers.hpp"
 #include "run/manager.hpp"
 

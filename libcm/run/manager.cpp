@@ -1,5 +1,7 @@
 #include "run/manager.hpp"
 
+#include <algorithm>
+
 #include "diagnosis/subnet.hpp"
 #include "provider/path_finder.hpp"
 

@@ -24,15 +24,22 @@ void ProbeSender::start(ProbeSeries series, std::uint32_t pass, std::uint8_t tos
   turns_ = series_.targets.size() * ((std::uint64_t{series_.count} + series_.run - 1) / series_.run);
   retry_time_ = {};
   stalled_ = {};
+  held_.clear();
+  held_until_.reset();
+}
+
+void ProbeSender::stop() {
+  turn_ = turns_;
+  held_.clear();
 }
 
 std::optional<TimePoint> ProbeSender::sends_until() const {
-  if (turn_ == turns_) return std::nullopt;
+  if (turn_ == turns_ && held_.empty()) return std::nullopt;
   return pacer_.time_of(turns_ - 1);
 }
 
 Need ProbeSender::send_due(TimePoint now) {
-  if (turn_ == turns_) return Need::receive_until(never);
+  if (turn_ == turns_) return push_held(now);
   if (now < retry_time_) return Need::receive_until(retry_time_);
   pacer_.limit_lag(turn_, now, series_.most_lag);
   const std::uint64_t due = std::min({pacer_.due_by(now), turn_ + turns_at_once_, turns_});
@@ -49,16 +56,29 @@ Need ProbeSender::send_due(TimePoint now) {
     retry_time_ = now + retry_pause;
     return Need::receive_until(retry_time_);
   }
-  if (turn_ == turns_) return Need::receive_until(never);
+  if (turn_ == turns_) return push_held(now);
   const TimePoint next = pacer_.time_of(turn_);
   return next <= now ? Need::another_turn() : Need::receive_until(next);
+}
+
+// A full socket keeps its last batch until it is next asked for room. Left there, that would count as lost.
+Need ProbeSender::push_held(TimePoint now) {
+  if (held_.empty()) return Need::receive_until(never);
+  if (!held_until_) held_until_ = now + longest_stall;
+  std::erase_if(held_, [&](const auto& entry) {
+    const auto path = paths_.path_to(entry.second.first, entry.second.second, tos_);
+    return !path || path->channel.reserve(1, probe_size).count > 0 || path->channel.fault() ||
+           now >= *held_until_;
+  });
+  return Need::receive_until(held_.empty() ? never : now + retry_pause);
 }
 
 // False while the queue is full.
 bool ProbeSender::send_run(ProbeSeries::Target& target, std::uint32_t end, TimePoint now) {
   const FlowOrder order = FlowOrder::between(self_.position, self_.sends_to_group ? 0 : target.peer, pass_,
                                              paths_.own_flows(), series_.run);
-  const auto path = paths_.path_to(target.peer, order.flow_of(target.first_sequence + target.sent), tos_);
+  const std::uint32_t flow = order.flow_of(target.first_sequence + target.sent);
+  const auto path = paths_.path_to(target.peer, flow, tos_);
   if (!path || target.size > path->channel.buffer_size()) return true;
   while (target.sent < end) {
     const std::uint32_t sequence = target.first_sequence + target.sent;
@@ -79,6 +99,8 @@ bool ProbeSender::send_run(ProbeSeries::Target& target, std::uint32_t end, TimeP
     // What this host's own kernel refuses is not the network's loss.
     if (path->channel.sends().failed > failed) break;
     target.sent += buffers.count;
+    if (path->channel.sends().outstanding() > 0 && series_.count != ProbeSeries::endless)
+      held_.try_emplace(&path->channel, target.peer, flow);
   }
   return true;
 }

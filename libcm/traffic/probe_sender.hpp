@@ -1,6 +1,8 @@
 // Sends one series of probes to many peers from many QPs, at a steady rate, and knows what it could not send.
 #pragma once
 
+#include <map>
+
 #include "traffic/pacer.hpp"
 #include "traffic/probe.hpp"
 #include "traffic/task.hpp"
@@ -57,7 +59,7 @@ class ProbeSender {
   ProbeSender(ProbePaths& paths, const ProbeIdentity& identity) : paths_(paths), self_(identity) {}
 
   void start(ProbeSeries series, std::uint32_t pass, std::uint8_t tos);
-  void stop() { turn_ = turns_; }
+  void stop();
   /// When the last probe is due. Nothing once all are sent, or given up.
   std::optional<TimePoint> sends_until() const;
   const ProbeSeries& series() const { return series_; }
@@ -65,6 +67,7 @@ class ProbeSender {
 
  private:
   bool send_run(ProbeSeries::Target& target, std::uint32_t end, TimePoint now);
+  Need push_held(TimePoint now);
 
   ProbePaths& paths_;
   const ProbeIdentity self_;
@@ -77,6 +80,9 @@ class ProbeSender {
   std::uint64_t turns_ = 0;
   TimePoint retry_time_;
   Duration stalled_{};
+  /// A peer and a flow for each channel that may still hold probes. The keys are never followed.
+  std::map<const Channel*, std::pair<std::uint32_t, std::uint32_t>> held_;
+  std::optional<TimePoint> held_until_;
 };
 
 }  // namespace cm

@@ -143,8 +143,10 @@ long_a_rate_that_a_sender_cannot_reach_fails() {
   switch_prunes
   in_host 1 tc qdisc replace dev eth0 root tbf rate 30mbit burst 16k limit 10m
   printf '%s\n' '198.18.0.1 multicast=sender' '198.18.0.[2-3] multicast=receiver' >hosts
-  hosts=@hosts multicast 3 1 --rate 60Mbit
-  expect_findings leader 'error rate_not_reached 198.18.0.1'
+  for _ in 1 2 3; do # Most runs end with the socket full, and its last datagram must not count as lost.
+    hosts=@hosts multicast 3 1 --rate 60Mbit
+    expect_findings leader 'error rate_not_reached 198.18.0.1'
+  done
 }
 
 long_membership_must_outlive_the_timers() {

@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "diagnosis/host_subject.hpp"
+#include "mesh/control/messages.hpp"
 #include "mesh/member/rails.hpp"
 #include "provider/providers.hpp"
 #include "run/doctor.hpp"

@@ -1,6 +1,7 @@
 // Which ports of this host a check of partitions covers.
 #pragma once
 
+#include "core/port.hpp"
 #include "diagnosis/survey.hpp"
 #include "mesh/control/directory.hpp"
 

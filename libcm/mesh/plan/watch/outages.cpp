@@ -279,8 +279,9 @@ std::vector<Sighting> sight_absent_hosts(const WatchEvidence& evidence, TimePoin
       sightings.push_back(sight_own_isolation(evidence, began));
     return sightings;
   }
-  // The others come back one by one.
-  if (now - cut_off < options.timeout + 2s) return sightings;
+  // The others come back one by one: when TCP next tries, or when they give up their old connections. And
+  // the cut may have lasted up to an interval after it was last seen.
+  if (now - cut_off < 3 * options.timeout + options.watch->interval) return sightings;
   if (has_waited) {
     sight(Unseen, now,
           error(cause::host_missing, "has not called the leader",
