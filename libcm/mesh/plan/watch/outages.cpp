@@ -279,16 +279,19 @@ std::vector<Sighting> sight_absent_hosts(const WatchEvidence& evidence, TimePoin
       sightings.push_back(sight_own_isolation(evidence, began));
     return sightings;
   }
-  // The others come back one by one: when TCP next tries, or when they give up their old connections. And
-  // the cut may have lasted up to an interval after it was last seen.
-  if (now - cut_off < 3 * options.timeout + options.watch->interval) return sightings;
+  // The others come back one by one.
+  if (now - cut_off < options.timeout + 2s) return sightings;
   if (has_waited) {
     sight(Unseen, now,
           error(cause::host_missing, "has not called the leader",
                 "Check that it runs there with the same options and secret, and can reach the leader's "
                 "control port."));
   }
+  // A host that had a connection returns when TCP next tries, or when it gives that up. And the cut may have
+  // lasted up to an interval after it was last seen.
+  const bool may_yet_return = now - cut_off < 3 * options.timeout + options.watch->interval;
   for (const Absence& absence : absences_of(fabric, Unreachable, now)) {
+    if (may_yet_return && absence.since <= cut_off) continue;
     sightings.push_back(
         sight_unreachable(evidence, absence,
                           fmt::format("Nothing is heard from {}, not even on the control network.",
