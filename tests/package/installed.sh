@@ -44,7 +44,7 @@ test_pages_and_completion_have_every_option() {
   # shellcheck source=/dev/null
   source prefix/share/bash-completion/completions/bringup
   local line command
-  for line in cmkit-mckey cmkit-udaddy rc_pingpong bringup fabcheck 'fabcheck '{info,doctor,mesh,subnet,report}; do
+  for line in cmkit-mckey cmkit-udaddy rc_pingpong bringup fabcheck 'fabcheck '{info,doctor,mesh,subnet,partitions,multicast,watch,report}; do
     read -ra command <<<"$line"
     options_of "${command[@]}" >wanted
     grep -qx -- --help wanted
@@ -55,7 +55,7 @@ test_pages_and_completion_have_every_option() {
     expect_equal "$(options_in <page.out | comm -13 - wanted)" ''
     expect_equal "$(completions "${command[@]}" - | sort | comm -13 - wanted)" ''
   done
-  expect_equal "$(completions fabcheck m)" mesh
+  expect_equal "$(completions fabcheck me)" mesh
   expect_equal "$(completions bringup --expect-m)" --expect-mtu
   expect_equal "$(completions fabcheck info --expect)" ''
   expect_equal "$(completions fabcheck mesh --port -)" ''
