@@ -8,9 +8,9 @@ _cmkit() {
   name=${name#cmkit-}
   read -ra words <<<"$(_cmkit_words "$name ${COMP_WORDS[1]}")"
   ((COMP_CWORD > 1 && ${#words[@]} > 0)) || read -ra words <<<"$(_cmkit_words "$name")"
-  [[ ${COMP_WORDS[1]} != partitions ]] || check=partitions
+  [[ ! ${COMP_WORDS[1]} =~ ^(partitions|multicast|watch)$ ]] || check=${COMP_WORDS[1]}
   [[ $name != bringup ]] || read -ra words <<<"${words[*]} $(_cmkit_words "fabcheck $check" |
-    sed -E 's/--(self|hosts-text|plan-text|list-hosts)[^ ]*//g')"
+    sed -E 's/--(self|hosts-text|plan-text|group-list-text|list-hosts)[^ ]*//g')"
 
   for word in "${words[@]}"; do
     [[ $word == "$previous="* ]] || continue

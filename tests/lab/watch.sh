@@ -7,7 +7,7 @@ test_a_cut_is_timed() {
   timed_fault 2 'inject isolate' 'heal isolate'
   expect_all_cleared node2
   expect_story watch1 {raised,cleared}' outage node2'
-  expect_timed watch1 1
+  expect_timed watch1 0.5
 }
 
 long_a_link_that_flaps_and_one_that_stays_down() {

@@ -57,6 +57,7 @@ test_pages_and_completion_have_every_option() {
   done
   expect_equal "$(completions fabcheck me)" mesh
   expect_equal "$(completions bringup --expect-m)" --expect-mtu
+  expect_equal "$(completions bringup multicast --expect-j)" --expect-join
   expect_equal "$(completions fabcheck info --expect)" ''
   expect_equal "$(completions fabcheck mesh --port -)" ''
 }

@@ -14,15 +14,18 @@ expect_story() {
   expect_equal "$(events "$1" '.[] | [.event, .finding.cause] + .finding.hosts | join(" ")')" "$(printf '%s\n' "${@:2}")"
 }
 
-# timed_fault SECONDS BREAK MEND: sets `began` and `ended`, each to the middle of its command.
+# timed_fault SECONDS BREAK MEND: sets `began` and `ended`, each to the middle of its command, and `doubt` to how
+# far off those may be together.
 timed_fault() {
   local before=$EPOCHREALTIME
   eval "$2"
   began=$(jq -n "($before + $EPOCHREALTIME) / 2")
+  local first=$before
   nap "$1"
   before=$EPOCHREALTIME
   eval "$3"
   ended=$(jq -n "($before + $EPOCHREALTIME) / 2")
+  doubt=$(jq -n "$began - $first + $ended - $before")
 }
 
 # errors_in_time NAME: prints by how much its latest cleared event misses `began`, and the length.
@@ -34,5 +37,5 @@ errors_in_time() {
 
 # expect_timed NAME TOLERANCE
 expect_timed() {
-  errors_in_time "$1" | jq -es "max <= $2" >/dev/null || fail "the times are off by $(errors_in_time "$1" | xargs) s"
+  errors_in_time "$1" | jq -es "max <= $2 + $doubt" >/dev/null || fail "the times are off by $(errors_in_time "$1" | xargs) s"
 }
