@@ -118,7 +118,7 @@ into_full_disk() { "$@" >/dev/full; }
 into_closed_pipe() {
   local pipe
   exec {pipe}> >(:)
-  wait $!
+  wait $! || true # bash has no status for one that it has reaped already.
   "$@" >&"$pipe"
 }
 

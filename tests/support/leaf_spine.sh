@@ -5,7 +5,7 @@
 inside() { nsenter --net="/proc/${command_pid[$1]}/ns/net" "${@:2}"; }
 
 make_namespace() {
-  start "$1" unshare --net sh -c 'echo ready; exec sleep 3600'
+  start "$1" unshare --net sh -c 'echo ready; exec sleep infinity'
   await "$1" ready
 }
 

@@ -8,7 +8,7 @@ make_hosts() {
   local i neighbours=''
   ip link add sw up type bridge mcast_snooping 0
   for ((i = 1; i <= $1; i++)); do
-    start "host$i" unshare --net sh -c 'echo ready; exec sleep 3600'
+    start "host$i" unshare --net sh -c 'echo ready; exec sleep infinity'
     printf -v neighbours '%sneighbour add 198.18.0.%d lladdr 02:00:00:00:00:%02x dev eth0\n' "$neighbours" $i $i
   done
   for ((i = 1; i <= $1; i++)); do
