@@ -21,7 +21,7 @@ long_no_subnet_manager() {
   expect_findings leader 'warning no_subnet_manager'
 }
 
-test_narrow_link_whoever_joins_first() {
+long_narrow_link_whoever_joins_first() {
   on_infiniband_under narrow_link --only multicast -- 'warning link_degraded node2'
   mesh 1 --only multicast --expect-speed 100
   expect_findings leader 'error link_degraded node2'
@@ -64,7 +64,7 @@ long_probes_take_the_service_level_of_the_path() {
   expect_json leader 'all(.flows[]; .sl == 2)'
 }
 
-test_small_mtu_between_switches() {
+long_small_mtu_between_switches() {
   on_infiniband_under uplink_mtu --only mtu -- 'error path_mtu'
   expect_json leader '.findings[0] | .evidence.largest_delivered == 2048 and (.fix | test("ibtracert [0-9]+ [0-9]+"))'
   expect_json leader '.findings[0].links | length > 0'

@@ -31,7 +31,7 @@ rail_is_missing() {
   expect_error doctor rail_missing '1 of 2 rails'
 }
 
-test_a_missing_first_device() { rail_is_missing first_rail_gone rxe0; }
+long_a_missing_first_device() { rail_is_missing first_rail_gone rxe0; }
 long_a_missing_second_device() { rail_is_missing second_rail_gone rxe1; }
 long_a_missing_address() { rail_is_missing no_rail_address rxe1; }
 

@@ -141,7 +141,7 @@ expect_second_try() {
   expect_missing soak '["node01"]'
 }
 
-test_a_dead_leader_earns_a_second_try_through_clush() {
+long_a_dead_leader_earns_a_second_try_through_clush() {
   use clush
   expect_second_try "${bringup[@]}"
 }
