@@ -2,11 +2,22 @@
 # fabcheck watch on soft-RoCE.
 source "$checkout/tests/support/lab_watch.sh"
 
+# A guest sets its clock at boot, and only to the second.
+move_to_the_leaders_clock() {
+  local before=$EPOCHREALTIME there lag
+  there=$(on 1 date +%s.%N)
+  lag=$(jq -n "($EPOCHREALTIME - $before) / 2")
+  began=$(jq -n "$began + $there - $before - $lag")
+  ended=$(jq -n "$ended + $there - $before - $lag")
+  doubt=$(jq -n "$doubt + $lag")
+}
+
 test_a_cut_is_timed() {
   watch_guests --tos 104
   timed_fault 2 'inject isolate' 'heal isolate'
   expect_all_cleared node2
   expect_story watch1 {raised,cleared}' outage node2'
+  move_to_the_leaders_clock
   expect_timed watch1 0.5
 }
 
