@@ -37,6 +37,8 @@ datagrams() {
   expect_delivered client 4 50
   expect_delivered server 4 50
 
+  # With two connections, the client may see the second break off before it reads the answer to the first.
+  options=(--provider ip --json)
   start server in_host 2 "${bin[$2]}/udaddy" "${options[@]}"
   run client 234 in_host 1 "${bin[$1]}/udaddy" "${options[@]}" -s 198.18.0.2 --wait 60 -S 200
   finish server 234
