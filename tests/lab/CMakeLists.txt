@@ -6,6 +6,7 @@ set_target_properties(linger PROPERTIES
   PREFIX ""
   LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin"
   CXX_VISIBILITY_PRESET default)
+target_include_directories(linger SYSTEM PRIVATE ${RDMA_INCLUDE_DIRS})
 target_compile_options(linger PRIVATE -fno-sanitize=all)
 target_link_options(linger PRIVATE -fno-sanitize=all LINKER:--as-needed)
 
