@@ -75,6 +75,7 @@ Node* PortLoad::outlet(std::uint32_t flow) {
   return entry->second.get();
 }
 
+// The sender too keeps each message, or a credit could be overwritten while it is read.
 NodeConfig PortLoad::for_flood(NodeConfig config) const {
   const bool sends = is_client(config.role);
   config.plan = {.size = control::connected_flood_size, .count = 1, .token = token_};
@@ -83,7 +84,7 @@ NodeConfig PortLoad::for_flood(NodeConfig config) const {
                    .batch = 8,
                    .buffer_size = control::connected_flood_size,
                    .sharers = load_sharers * port_.sharers(),
-                   .keeps_each_message = !sends};
+                   .keeps_each_message = true};
   return config;
 }
 
