@@ -78,9 +78,9 @@ Findings WatchPlan::findings_with_links(Survey& survey) {
     link_findings_.clear();
   } else {
     if (!search_ && (!traces_ || now_ - traced_ > pause_between_link_searches)) {
-      std::vector<bool> here(todo_.size());
+      std::vector<bool> here(backlogs_.size());
       for (std::uint32_t host = 0; host < here.size(); ++host)
-        here[host] = fabric_.is_here(host) && !todo_[host].roster;
+        here[host] = fabric_.is_here(host) && !backlogs_[host].roster;
       searchers_.emplace(options_, leader_, std::move(here));
       Survey probed = survey;
       probed.traces = {};

@@ -25,7 +25,7 @@ WatchPlan::WatchPlan(const MeshOptions& options, std::uint32_t leader, EventBook
       now_(now),
       fabric_{.hosts = std::vector<WatchedHost>(options.hosts.size(), {{HostPresence::Kind::Unseen, now}})},
       opened_(options.hosts.size()),
-      todo_(options.hosts.size()),
+      backlogs_(options.hosts.size()),
       own_words_(options, leader, std::vector<bool>(options.hosts.size(), true)),
       ledger_(since),
       next_mark_(now) {
@@ -35,7 +35,7 @@ WatchPlan::WatchPlan(const MeshOptions& options, std::uint32_t leader, EventBook
 
 void WatchPlan::welcome(std::uint32_t host, TimePoint now) {
   fabric_.hosts[host] = {{HostPresence::Kind::Here, now}, now};
-  todo_[host].describe = todo_[host].roster = true;
+  backlogs_[host].describe = backlogs_[host].roster = true;
   // What it has answered so far was on another connection.
   if (searchers_) searchers_->lose(host, "", 0);
 }
@@ -63,12 +63,12 @@ TimePoint WatchPlan::wake_time() const {
 Round WatchPlan::ask(Asked what, Round round, const std::function<bool(std::uint32_t)>& whom) {
   asked_ = what;
   unanswered_ = {};
-  for (std::uint32_t host = 0; host < todo_.size(); ++host) {
+  for (std::uint32_t host = 0; host < backlogs_.size(); ++host) {
     if (fabric_.is_here(host) && (!whom || whom(host))) unanswered_.add(host);
   }
   round.asks = [asked = unanswered_](std::uint32_t host) { return asked.has(host); };
   // The leader's own share of the work grows with the hosts.
-  round.limit += static_cast<std::int64_t>(todo_.size()) * 1ms;
+  round.limit += static_cast<std::int64_t>(backlogs_.size()) * 1ms;
   return round;
 }
 
@@ -85,18 +85,18 @@ std::optional<Round> WatchPlan::next(TimePoint now) {
   if (now < next_mark_) return is_refocusing_ ? mark_round() : search_round();
   // Each kind is asked for once before a mark, so that a host that does not answer holds up nothing.
   const bool was_catching_up = was == Asked::Description || was == Asked::Roster;
-  const auto lacks = [&](bool Todo::*what) {
-    for (std::uint32_t host = 0; host < todo_.size(); ++host) {
-      if (fabric_.is_here(host) && todo_[host].*what) return true;
+  const auto lacks = [&](bool Backlog::*what) {
+    for (std::uint32_t host = 0; host < backlogs_.size(); ++host) {
+      if (fabric_.is_here(host) && backlogs_[host].*what) return true;
     }
     return false;
   };
-  if (!was_catching_up && lacks(&Todo::describe))
+  if (!was_catching_up && lacks(&Backlog::describe))
     return ask(Asked::Description, to_all(control::Describe{}, usual_answer),
-               [&](std::uint32_t host) { return todo_[host].describe; });
+               [&](std::uint32_t host) { return backlogs_[host].describe; });
   if (was != Asked::Roster) {
     lay_out_again();
-    if (lacks(&Todo::roster)) return roster_round();
+    if (lacks(&Backlog::roster)) return roster_round();
   }
   return mark_round();
 }
@@ -122,14 +122,14 @@ void WatchPlan::lay_out_again() {
   }
   std::erase_if(fabric_.ports, [&](const auto& entry) { return !fabric_.positions.contains(entry.first); });
   ledger_.keep_only([&](std::uint64_t port) { return fabric_.positions.contains(port); });
-  for (Todo& todo : todo_) todo.roster = true;
+  for (Backlog& backlog : backlogs_) backlog.roster = true;
 }
 
 Round WatchPlan::roster_round() {
   control::WatchRoster request{.roster = {fabric_.layout.contacts}};
   std::ranges::transform(options_.hosts, std::back_inserter(request.hosts), &Host::name);
   return ask(Asked::Roster, to_all(std::move(request), usual_answer),
-             [&](std::uint32_t host) { return todo_[host].roster && !todo_[host].describe; });
+             [&](std::uint32_t host) { return backlogs_[host].roster && !backlogs_[host].describe; });
 }
 
 Round WatchPlan::mark_round() {
@@ -143,7 +143,7 @@ Round WatchPlan::mark_round() {
   };
   has_gaps_ = false;
   return ask(Asked::Mark, {request_for, false, usual_answer},
-             [&](std::uint32_t host) { return !todo_[host].roster; });
+             [&](std::uint32_t host) { return !backlogs_[host].roster; });
 }
 
 Round WatchPlan::count_round() {
@@ -156,7 +156,7 @@ Round WatchPlan::count_round() {
     return request;
   };
   return ask(Asked::Count, {request_for, false, usual_answer},
-             [&](std::uint32_t host) { return !todo_[host].roster; });
+             [&](std::uint32_t host) { return !backlogs_[host].roster; });
 }
 
 std::optional<Round> WatchPlan::end_interval() {
@@ -188,12 +188,12 @@ std::optional<Round> WatchPlan::end_interval() {
 std::optional<Round> WatchPlan::events_round() {
   control::Events news = events_.take_news_for_members(now_);
   const bool has_events = !news.open.empty() || !news.cleared.empty();
-  const bool is_asked_for = std::ranges::any_of(todo_, &Todo::follows_events);
+  const bool is_asked_for = std::ranges::any_of(backlogs_, &Backlog::follows_events);
   if (!std::exchange(had_events_, has_events) && !has_events && !is_asked_for) return std::nullopt;
   std::uint32_t successors = 0;
   return ask(Asked::Events, to_all(std::move(news), usual_answer), [&](std::uint32_t host) {
-    return host != leader_ && !todo_[host].describe &&
-           (++successors <= hosts_that_follow_events || todo_[host].follows_events);
+    return host != leader_ && !backlogs_[host].describe &&
+           (++successors <= hosts_that_follow_events || backlogs_[host].follows_events);
   });
 }
 
@@ -205,7 +205,7 @@ std::optional<Round> WatchPlan::search_round() {
     const auto whom = [&, asks = round->asks](std::uint32_t host) {
       return searchers_->is_there(host) && (!asks || asks(host));
     };
-    for (std::uint32_t host = 0; host < todo_.size(); ++host) {
+    for (std::uint32_t host = 0; host < backlogs_.size(); ++host) {
       if (!fabric_.is_here(host)) searchers_->lose(host, "", 0);
     }
     return ask(Asked::Search, std::move(*round), whom);
@@ -236,8 +236,8 @@ bool WatchPlan::take(std::uint32_t host, control::Message answer) {
   } else {
     makes_sense =
         std::holds_alternative<Done>(answer) && (asked_ == Asked::Roster || asked_ == Asked::Events);
-    if (makes_sense && asked_ == Asked::Roster) todo_[host].roster = false;
-    if (makes_sense && asked_ == Asked::Events && !had_events_) todo_[host].follows_events = false;
+    if (makes_sense && asked_ == Asked::Roster) backlogs_[host].roster = false;
+    if (makes_sense && asked_ == Asked::Events && !had_events_) backlogs_[host].follows_events = false;
   }
   if (makes_sense) unanswered_.remove(host);
   return makes_sense;
@@ -264,13 +264,13 @@ bool WatchPlan::take_description(std::uint32_t host, control::Described& answer)
       fabric_.ports.try_emplace(id, WatchedPort{.opened = now_ - age, .mark = {.is_working = true}});
   }
   events_.adopt(answer.events, now_);
-  todo_[host].follows_events = todo_[host].follows_events || !answer.events.empty();
-  todo_[host].describe = false;
+  backlogs_[host].follows_events = backlogs_[host].follows_events || !answer.events.empty();
+  backlogs_[host].describe = false;
   return true;
 }
 
 void WatchPlan::take_marks(std::uint32_t host, control::Marked& answer) {
-  todo_[host].describe = todo_[host].describe || answer.has_changed;
+  backlogs_[host].describe = backlogs_[host].describe || answer.has_changed;
   own_words_.note_findings(host, std::move(answer.findings));
   std::set<std::uint64_t> marked;
   for (control::PortMark& mark : answer.ports) {

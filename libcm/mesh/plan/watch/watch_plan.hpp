@@ -35,7 +35,7 @@ class WatchPlan {
  private:
   /// Named for the request that is out.
   enum class Asked { Nothing, Description, Roster, Mark, Count, Events, Search };
-  struct Todo {
+  struct Backlog {
     bool describe = false;
     bool roster = false;
     bool follows_events = false;
@@ -67,7 +67,7 @@ class WatchPlan {
   TimePoint last_cut_off_;
   WatchedFabric fabric_;
   std::vector<control::Opened> opened_;
-  std::vector<Todo> todo_;
+  std::vector<Backlog> backlogs_;
   Roll own_words_;  ///< What the hosts say of themselves.
   bool has_new_ports_ = false;
   BeatLedger ledger_;
