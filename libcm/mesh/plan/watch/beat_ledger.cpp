@@ -146,7 +146,7 @@ std::vector<std::uint64_t> BeatLedger::streams_to(std::uint64_t port) const {
   return ids;
 }
 
-BeatStanding BeatLedger::standing_of(const Stream& stream) const {
+BeatStanding BeatLedger::standing_of(const Stream& stream, Duration shortest_cut) const {
   using enum BeatStanding::State;
   BeatStanding standing{stream.way, Unknown, stream.first_heard, stream.last_heard};
   if (const auto& [older, newer] = stream.round_trips; older.first != 0) {
@@ -169,7 +169,7 @@ BeatStanding BeatLedger::standing_of(const Stream& stream) const {
       tally == tallies.end() || tally->second.sent == 0
           ? 0
           : static_cast<double>(tally->second.lost) / static_cast<double>(tally->second.sent);
-  if (unheard >= fewest_beats_in_a_silence && stream.marked - stream.last_heard >= shortest_open_cut &&
+  if (unheard >= fewest_beats_in_a_silence && stream.marked - stream.last_heard >= shortest_cut &&
       is_beyond_chance(unheard, other_loss, 1)) {
     standing.state = Cut;
   } else if (unheard < fewest_beats_in_a_gap) {
@@ -181,7 +181,12 @@ BeatStanding BeatLedger::standing_of(const Stream& stream) const {
 std::vector<BeatStanding> BeatLedger::standings() const {
   std::vector<BeatStanding> all;
   all.reserve(streams_.size());
-  for (const auto& [key, stream] : streams_) all.push_back(standing_of(stream));
+  // The streams of one cut fall silent a beat or two apart. The first alone would blame both of its ends.
+  const bool has_cut = std::ranges::any_of(streams_, [&](const auto& entry) {
+    return standing_of(entry.second, shortest_open_cut).state == BeatStanding::State::Cut;
+  });
+  const Duration shortest_cut = has_cut ? shortest_open_cut - 4 * beat_tick : shortest_open_cut;
+  for (const auto& [key, stream] : streams_) all.push_back(standing_of(stream, shortest_cut));
   return all;
 }
 

@@ -119,7 +119,7 @@ class BeatLedger {
   };
 
   void add_counts(Stream& stream, const HeardStream& heard);
-  BeatStanding standing_of(const Stream& stream) const;
+  BeatStanding standing_of(const Stream& stream, Duration shortest_cut) const;
 
   const TimePoint since_;
   std::uint64_t round_ = 1;
