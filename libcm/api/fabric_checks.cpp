@@ -21,10 +21,7 @@ MeshOptions mesh_options_of(const MeetingOptions& meeting) {
   require_range(meeting.port, 1, 65535, "port");
   MeshOptions mesh;
   mesh.hosts = read_hosts(meeting.hosts);
-  const std::vector<Rail> rails = meeting.rails.empty() ? std::vector<Rail>() : parse_rails(meeting.rails);
-  for (Host& host : mesh.hosts) {
-    if (host.rails.empty()) host.rails = rails;
-  }
+  give_default_rails(mesh.hosts, meeting.rails);
   mesh.self = meeting.self;
   mesh.leader = meeting.leader;
   mesh.port = meeting.port;
@@ -32,17 +29,6 @@ MeshOptions mesh_options_of(const MeetingOptions& meeting) {
   if (meeting.wait) mesh.wait = checked_duration(*meeting.wait, 0ms, "wait");
   mesh.timeout = checked_duration(meeting.timeout, 1ms, "timeout");
   return mesh;
-}
-
-Check check_named(const std::string& name) {
-  static const std::map<std::string, Check> checks{{"ud", Check::Ud},
-                                                   {"rc", Check::Rc},
-                                                   {"multicast", Check::Multicast},
-                                                   {"mtu", Check::Mtu},
-                                                   {"pkey", Check::Pkey}};
-  const auto found = checks.find(lower_case(name));
-  require_option(found != checks.end(), "only", "some of ud, rc, multicast, mtu and pkey");
-  return found->second;
 }
 
 MeshOptions mesh_options_of(const MeshCheckOptions& options) {
@@ -54,7 +40,11 @@ MeshOptions mesh_options_of(const MeshCheckOptions& options) {
   require_range(options.expected_rate_gbps, 1e-6, 100000, "expected_rate_gbps");
   MeshOptions mesh = mesh_options_of(options.meeting);
   mesh.provider = provider_name(options.provider);
-  for (const std::string& name : options.only) mesh.only.insert(check_named(name));
+  for (const std::string& name : options.only) {
+    const std::optional<Check> check = check_named(name);
+    if (check) mesh.only.insert(*check);
+    require_option(check.has_value(), "only", std::string("some of ") + check_names);
+  }
   mesh.pkey = checked_partition(options.partition);
   mesh.group = checked_address(options.group, "group");
   mesh.classes.insert(options.tos.begin(), options.tos.end());

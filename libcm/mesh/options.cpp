@@ -45,6 +45,16 @@ void check_multicast_options(const MeshOptions& options) {
 
 }  // namespace
 
+std::optional<Check> check_named(const std::string& name) {
+  static const std::map<std::string, Check> checks{{"ud", Check::Ud},
+                                                   {"rc", Check::Rc},
+                                                   {"multicast", Check::Multicast},
+                                                   {"mtu", Check::Mtu},
+                                                   {"pkey", Check::Pkey}};
+  const auto found = checks.find(lower_case(name));
+  return found != checks.end() ? std::optional(found->second) : std::nullopt;
+}
+
 bool sends_multicast(const Host& host) {
   return multicast_role_of(host) == "sender" || multicast_role_of(host) == "both";
 }

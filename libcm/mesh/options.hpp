@@ -15,6 +15,10 @@ namespace cm {
 
 enum class Check { Ud, Rc, Multicast, Mtu, Pkey };
 
+inline constexpr char check_names[] = "ud, rc, multicast, mtu and pkey";
+/// In any case.
+std::optional<Check> check_named(const std::string& name);
+
 struct Pairing {
   enum class Mode { Rail, All, Sample };
   Mode mode = Mode::Rail;

@@ -86,10 +86,7 @@ std::vector<cm::Host> FabricCommand::read_hosts() {
   std::vector<cm::Host> hosts =
       hosts_text_.empty() ? cm::read_hosts(hosts_) : cm::parse_host_file(hosts_text_, "--hosts-text");
   if (rails_.empty() && options_.expected_rails) rails_ = "all";
-  const std::vector<cm::Rail> rails = rails_.empty() ? std::vector<cm::Rail>() : cm::parse_rails(rails_);
-  for (cm::Host& host : hosts) {
-    if (host.rails.empty()) host.rails = rails;
-  }
+  cm::give_default_rails(hosts, rails_);
   return hosts;
 }
 

@@ -10,16 +10,10 @@ namespace tools {
 namespace {
 
 void read_checks(const std::string& list, cm::MeshOptions& options) {
-  static const std::map<std::string, cm::Check> checks{{"ud", cm::Check::Ud},
-                                                       {"rc", cm::Check::Rc},
-                                                       {"multicast", cm::Check::Multicast},
-                                                       {"mtu", cm::Check::Mtu},
-                                                       {"pkey", cm::Check::Pkey}};
   for (const std::string& name : split_list(list)) {
-    const auto check = checks.find(cm::lower_case(name));
-    if (check == checks.end())
-      throw UsageError(fmt::format("\"{}\" is not one of ud, rc, multicast, mtu and pkey.", name));
-    options.only.insert(check->second);
+    const std::optional<cm::Check> check = cm::check_named(name);
+    if (!check) throw UsageError(fmt::format("\"{}\" is not one of {}.", name, cm::check_names));
+    options.only.insert(*check);
   }
 }
 
