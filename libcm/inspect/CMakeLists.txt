@@ -7,6 +7,7 @@ target_sources(cm_internal PRIVATE
   membership_query.cpp
   neighbour.cpp
   network.cpp
+  packet_socket.cpp
   partition_groups.cpp
   rdma_stack.cpp
   reverse_path.cpp

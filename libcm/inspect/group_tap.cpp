@@ -1,21 +1,16 @@
 #include "inspect/group_tap.hpp"
 
-#include <linux/filter.h>
-#include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <net/if.h>
 
 #include <algorithm>
 
+#include "inspect/packet_socket.hpp"
+
 namespace cm {
 namespace {
 
 constexpr std::uint32_t header_bytes = 64;
-
-bool attach_filter(int socket, std::span<sock_filter> steps) {
-  const sock_fprog program{static_cast<unsigned short>(steps.size()), steps.data()};
-  return setsockopt(socket, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program) == 0;
-}
 
 // Of a UDP packet, or its first fragment.
 std::optional<TappedPacket> read_sighting(std::span<const std::uint8_t> packet) {
@@ -28,7 +23,7 @@ std::optional<TappedPacket> read_sighting(std::span<const std::uint8_t> packet) 
   if (udp < ipv4_header || packet.size() < udp + 4 || packet[ipv4 ? 9 : 6] != IPPROTO_UDP ||
       is_later_fragment)
     return std::nullopt;
-  return TappedPacket{.group = ipv4 ? Gid::from_ipv4(&packet[16]) : Gid::from_bytes(&packet[24]),
+  return TappedPacket{.group = destination_in(packet),
                       .source = ipv4 ? Gid::from_ipv4(&packet[12]) : Gid::from_bytes(&packet[8]),
                       .port = static_cast<std::uint16_t>(packet[udp + 2] << 8 | packet[udp + 3])};
 }
@@ -40,24 +35,22 @@ GroupTap::GroupTap(Descriptor socket, std::span<const Address> groups) : socket_
 }
 
 std::optional<GroupTap> GroupTap::open(std::span<const Address> groups) {
-  const bool ipv4 = groups.front().family() == Address::Family::Ipv4;
+  const Address::Family family = groups.front().family();
   const auto last_word = [](const Address& group) { return static_cast<std::uint32_t>(group.gid().guid()); };
   const auto [least, most] = std::ranges::minmax(groups, {}, last_word);
-  // With no protocol it takes nothing until it has its filter, and is bound.
-  Descriptor tap(socket(AF_PACKET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   sock_filter in_range[] = {
       {BPF_LD | BPF_W | BPF_ABS, 0, 0, static_cast<std::uint32_t>(SKF_AD_OFF + SKF_AD_PKTTYPE)},
       {BPF_JMP | BPF_JEQ | BPF_K, 0, 4, PACKET_MULTICAST},
-      {BPF_LD | BPF_W | BPF_ABS, 0, 0, ipv4 ? 16U : 36U},
+      load_destination(family),
       {BPF_JMP | BPF_JGE | BPF_K, 0, 2, last_word(least)},
       {BPF_JMP | BPF_JGT | BPF_K, 1, 0, last_word(most)},
       {BPF_RET | BPF_K, 0, 0, header_bytes},
       {BPF_RET | BPF_K, 0, 0, 0}};
-  const sockaddr_ll all{.sll_family = AF_PACKET, .sll_protocol = htons(ipv4 ? ETH_P_IP : ETH_P_IPV6)};
-  if (!tap || !attach_filter(tap.get(), in_range) ||
-      bind(tap.get(), reinterpret_cast<const sockaddr*>(&all), sizeof all) != 0)
+  try {
+    return GroupTap(open_packet_socket(family, 0, in_range), groups);
+  } catch (const Failure&) {
     return std::nullopt;
-  return GroupTap(std::move(tap), groups);
+  }
 }
 
 void GroupTap::collect() {
@@ -84,7 +77,7 @@ void GroupTap::collect() {
 
 void GroupTap::mute() {
   sock_filter nothing[] = {{BPF_RET | BPF_K, 0, 0, 0}};
-  attach_filter(socket_.get(), nothing);
+  attach_filter(socket_, nothing);
 }
 
 }  // namespace cm

@@ -1,9 +1,9 @@
 // Sees a group's packets as they enter this host by any interface, before the kernel's filters do.
 #pragma once
 
+#include <map>
 #include <set>
 
-#include <map>
 #include "core/address.hpp"
 #include "core/owned.hpp"
 

@@ -17,11 +17,8 @@ class WireTap {
   int descriptor() const { return socket_.get(); }
   /// The start of the next packet, from its IP header, until the next call. Empty if none waits.
   std::span<const std::uint8_t> next_packet();
-  /// Of a packet that it gave.
-  Address destination_of(std::span<const std::uint8_t> packet) const;
 
  private:
-  const bool ipv4_;
   Descriptor socket_;
   std::array<std::uint8_t, 128> packet_{};
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "inspect/packet_socket.hpp"
+
 namespace cm {
 
 TapReader::TapReader(const GroupSite& site, std::span<const Address> groups, Take take)
@@ -30,7 +32,7 @@ void TapReader::read() {
   for (int turn = 0; turn < most_at_once; ++turn) {
     const std::span<const std::uint8_t> packet = tap_->next_packet();
     if (packet.empty()) break;
-    take_(packet, tap_->destination_of(packet));
+    take_(packet, Address::from_gid(destination_in(packet)));
   }
   watch_->when_readable([this] { read(); });
 }
