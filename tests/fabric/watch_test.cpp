@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "expectations.hpp"
+#include "mesh/plan/watch/beat_ledger.hpp"
 #include "support/fabric/watch_simulation.hpp"
 
 namespace cm::simulated {
@@ -46,6 +47,36 @@ TEST(SmallFabric, AWatchTimesACutAndKeepsTwoApart) {
   expect_times(changes[3].event, 13s, 33100ms);
   EXPECT_EQ(changes[2].event.finding.message.substr(0, 35), "Nothing got through to and from h3 ");
   EXPECT_EQ(*evidence_of<std::string>(changes[3].event.finding, "direction"), "in");
+}
+
+// Which of one port's streams the leader takes for cut, when they have been silent for so many milliseconds.
+std::vector<bool> cuts_among(const std::vector<std::uint32_t>& silences) {
+  constexpr std::uint32_t stamp = 100'000;
+  const TimePoint start = TimePoint() + 1000s;
+  control::PortMark mark{.id = 1};
+  for (std::uint64_t at = 0; at < silences.size(); ++at)
+    mark.streams.push_back({.id = (mark.id << stream_number_bits) + at, .peer = 2 + at, .sent = 1000});
+  BeatLedger ledger(start);
+  ledger.take_mark(mark, stamp, start + 100s, {});
+  for (std::size_t at = 0; at < silences.size(); ++at) {
+    const std::uint64_t heard = 1000 - silences[at] * 1ms / beat_tick;
+    ledger.take_counts({.id = mark.streams[at].peer,
+                        .streams = {{.id = mark.streams[at].id,
+                                     .next = heard,
+                                     .arrived = heard,
+                                     .last_stamp = stamp - silences[at]}}});
+  }
+  std::vector<bool> cuts;
+  for (const BeatStanding& standing : ledger.standings())
+    cuts.push_back(standing.state == BeatStanding::State::Cut);
+  return cuts;
+}
+
+TEST(SmallFabric, AWatchJudgesTheStreamsOfOneCutTogether) {
+  EXPECT_EQ(cuts_among({1990, 1910, 1830}), (std::vector{false, false, false}));
+  EXPECT_EQ(cuts_among({2010, 1930, 1850, 0}), (std::vector{true, true, true, false}));
+  // An older cut does not hasten the first stream of a new one.
+  EXPECT_EQ(cuts_among({9000, 1700, 1620}), (std::vector{true, false, false}));
 }
 
 TEST(SmallFabric, AWatchTakesNoPauseForAFault) {

@@ -1,5 +1,7 @@
 #include "mesh/plan/watch/beat_ledger.hpp"
 
+#include <set>
+
 #include "traffic/pulse_watch.hpp"
 
 namespace cm {
@@ -182,11 +184,17 @@ std::vector<BeatStanding> BeatLedger::standings() const {
   std::vector<BeatStanding> all;
   all.reserve(streams_.size());
   // The streams of one cut fall silent a beat or two apart. The first alone would blame both of its ends.
-  const bool has_cut = std::ranges::any_of(streams_, [&](const auto& entry) {
-    return standing_of(entry.second, shortest_open_cut).state == BeatStanding::State::Cut;
-  });
-  const Duration shortest_cut = has_cut ? shortest_open_cut - 4 * beat_tick : shortest_open_cut;
-  for (const auto& [key, stream] : streams_) all.push_back(standing_of(stream, shortest_cut));
+  constexpr Duration spread = 4 * beat_tick;
+  std::set<TimePoint> beginnings;
+  for (const auto& [key, stream] : streams_) {
+    if (standing_of(stream, shortest_open_cut).state == BeatStanding::State::Cut)
+      beginnings.insert(stream.last_heard);
+  }
+  for (const auto& [key, stream] : streams_) {
+    const auto sibling = beginnings.lower_bound(stream.last_heard - spread);
+    const bool follows_a_cut = sibling != beginnings.end() && *sibling <= stream.last_heard + spread;
+    all.push_back(standing_of(stream, follows_a_cut ? shortest_open_cut - spread : shortest_open_cut));
+  }
   return all;
 }
 
