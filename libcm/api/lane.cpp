@@ -41,7 +41,7 @@ std::span<const Message> Lane::receive_or_sleep() {
   if (asleep_) return {};
   std::span<const Message> messages = receive();
   if (!messages.empty() || channel() == nullptr || kept_->fault()) return messages;
-  kept_->arm(false);
+  arm(false);
   messages = receive();  // What arrived before it was armed.
   if (messages.empty()) {
     watch();
@@ -52,10 +52,16 @@ std::span<const Message> Lane::receive_or_sleep() {
 
 bool Lane::sleep_for_sends() {
   if (channel() == nullptr || kept_->fault()) return true;
-  const bool can_tell = kept_->arm(true);
+  const bool can_tell = arm(true);
   check_fault();
   if (can_tell) watch();
   return can_tell;
+}
+
+// Reading the wake-up is a system call. Here it comes after the program has answered, and not before.
+bool Lane::arm(bool for_sends) {
+  if (std::exchange(was_woken_, false)) kept_->woken();
+  return kept_->arm(for_sends);
 }
 
 void Lane::watch() {
@@ -63,7 +69,7 @@ void Lane::watch() {
   if (!watch_) watch_.emplace(loop_, kept_->descriptor());
   watch_->when_readable([this] {
     asleep_ = false;
-    kept_->woken();
+    was_woken_ = true;
     observer_.on_wake();
   });
 }

@@ -45,6 +45,7 @@ class Lane {
   std::optional<QueueAddress> client() const;
 
  private:
+  bool arm(bool for_sends);
   void watch();
 
   EventLoop& loop_;
@@ -54,6 +55,7 @@ class Lane {
   std::optional<Watch> watch_;
   Timer grace_{loop_};
   bool asleep_ = false;
+  bool was_woken_ = false;
   bool fault_noted_ = false;
   std::optional<QueueAddress> first_sender_;
   std::optional<std::pair<QueueAddress, Destination>> last_destination_;
