@@ -2,6 +2,9 @@
 # Alternating runs, and their medians.
 
 rounds=${CMKIT_BENCH_ROUNDS:-5}
+# A round trip in the lab varies by a third from run to run, which is more than the programs differ by.
+# shellcheck disable=SC2034
+many_rounds=${CMKIT_BENCH_ROUNDS:-25}
 
 # summary FILE: the median and the range of its numbers.
 summary() {
@@ -22,12 +25,12 @@ measure() {
   done
 }
 
-# show TITLE FUNCTION [PEER]: with a peer, also the ratio in each round.
+# show TITLE FUNCTION [PEER]: with a peer, also the ratio in each round, and how often that was below 1.
 show() {
   printf '%-46s %s' "$1" "$(summary "$2.figures")"
   if (($# == 3)); then
-    paste "$2.figures" "$3.figures" | awk '{ printf "%.2f\n", $1 / $2 }' >ratios
-    printf ', ratio %s' "$(summary ratios)"
+    paste "$2.figures" "$3.figures" | awk '{ printf "%.3f\n", $1 / $2 }' >ratios
+    printf ', ratio %s, lower in %s' "$(summary ratios)" "$(awk '{ lower += $1 < 1 } END { print lower, "of", NR }' ratios)"
   fi
   echo
 }

@@ -57,7 +57,8 @@ our_ud() {
 }
 
 bench_round_trips() {
-  measure stock_rc our_rc perftest_ud our_ud
+  measure stock_rc our_rc
+  rounds=$many_rounds measure perftest_ud our_ud
   show 'ibv_rc_pingpong, mean round trip in us' stock_rc
   show 'rc_pingpong -c, mean round trip in us' our_rc stock_rc
   show 'ib_send_lat -c UD, median round trip in us' perftest_ud

@@ -66,7 +66,7 @@ bench_library_rates() {
 
 bench_library_round_trips() {
   give_guests_the_program
-  measure perftest_ud waiting_round_trip polling_round_trip
+  rounds=$many_rounds measure perftest_ud waiting_round_trip polling_round_trip
   show 'ib_send_lat -c UD, median round trip in us' perftest_ud
   show 'library, async_send and async_borrow' waiting_round_trip perftest_ud
   show 'library, try_reserve and try_borrow' polling_round_trip perftest_ud
