@@ -52,7 +52,7 @@ if(CMKIT_UNITY)
   include(cmake/Unity.cmake)
   cmkit_compile_directories_whole(cm_internal cm_watch tools_common fabcheck)
   if(BUILD_TESTING)
-    cmkit_compile_directories_whole(verbs_double)
+    cmkit_compile_directories_whole(verbs_double simulated_fabric api_tests fabric_tests provider_tests unit_tests)
   endif()
 endif()
 

@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+add_subdirectory(support/fabric)
 add_subdirectory(unit)
 add_subdirectory(fabric)
 add_subdirectory(double)

@@ -1,10 +1,6 @@
 add_executable(api_tests checks_test.cpp endings_test.cpp group_test.cpp mtu_check_test.cpp transfer_test.cpp)
 target_link_libraries(api_tests PRIVATE verbs_double cmkit::cm GTest::gtest_main)
 set_target_properties(api_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-if(CMKIT_UNITY)
-  include(../../cmake/Unity.cmake)
-  cmkit_compile_directories_whole(api_tests)
-endif()
 gtest_discover_tests(api_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST TEST_FILTER "-*Threads.*"
   PROPERTIES LABELS api TIMEOUT 120)
 add_test(NAME ApiThreads COMMAND api_tests --gtest_filter=*Threads.*)

@@ -1,9 +1,4 @@
 add_executable(fabric_tests
-  ../support/fabric/partition_simulation.cpp
-  ../support/fabric/simulated_links.cpp
-  ../support/fabric/simulation.cpp
-  ../support/fabric/topology.cpp
-  ../support/fabric/watch_simulation.cpp
   large_test.cpp
   links_test.cpp
   load_test.cpp
@@ -12,8 +7,7 @@ add_executable(fabric_tests
   verdict_test.cpp
   watch_test.cpp
 )
-target_include_directories(fabric_tests PRIVATE ..)
-target_link_libraries(fabric_tests PRIVATE tools_common GTest::gtest_main)
+target_link_libraries(fabric_tests PRIVATE simulated_fabric tools_common GTest::gtest_main)
 set_target_properties(fabric_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # Large fabrics and many seeds need the optimised build. The small ones run under the sanitizers too.

@@ -63,8 +63,8 @@ void check(std::string_view bytes) {
       .count = 4, .rate = 10, .sweep = input.ConsumeBool(), .receivers = 1, .wait = 1s, .timeout = 300ms};
   if (input.ConsumeBool()) plan.duration = 300ms;
   Network network;
-  const Host& sender = network.add_sender(plan);
-  const Host& receiver = network.add_receiver(plan);
+  const MemoryHost& sender = network.add_sender(plan);
+  const MemoryHost& receiver = network.add_receiver(plan);
   // The two hear only the input, and it needs the sender's random stream number.
   std::uint32_t stream = 0;
   network.copies = [&](Datagram& datagram, std::uint16_t) {

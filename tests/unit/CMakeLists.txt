@@ -32,5 +32,5 @@ add_executable(unit_tests
 target_link_libraries(unit_tests PRIVATE tools_common GTest::gtest_main)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 gtest_discover_tests(unit_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES LABELS unit TIMEOUT 120)
-set_property(SOURCE report_test.cpp PROPERTY COMPILE_DEFINITIONS CMKIT_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
-set_property(SOURCE cause_test.cpp PROPERTY COMPILE_DEFINITIONS CMKIT_CHECKOUT="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(unit_tests PRIVATE
+  CMKIT_CHECKOUT="${PROJECT_SOURCE_DIR}" CMKIT_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")

@@ -5,13 +5,10 @@
 #include "core/result.hpp"
 #include "core/text.hpp"
 #include "device/interfaces.hpp"
+#include "numeric_address.hpp"
 
 namespace cm {
 namespace {
-
-Address ip(const char* text) {
-  return Address::parse(text).value();
-}
 
 TEST(Address, ReadsOnlyWholeNumericAddresses) {
   EXPECT_EQ(ip("239.1.1.1").gid().text(), "::ffff:239.1.1.1");

@@ -6,7 +6,7 @@
 #include "../support/made_up_survey.hpp"
 #include "diagnosis/subnet.hpp"
 
-namespace cm {
+namespace cm::fabric_test {
 namespace {
 
 using Said = std::multiset<std::string>;
@@ -238,4 +238,4 @@ TEST(IndexSet, RangesSurviveARoundTripAndHostileOnesAreBounded) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::fabric_test

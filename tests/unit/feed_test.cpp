@@ -168,7 +168,7 @@ TEST(FeedCopies, LineUpAfterWrapsAndRestarts) {
 
 class Feed : public testing::Test, protected Network {
  protected:
-  const Host& listen(const FeedPlan& plan) {
+  const MemoryHost& listen(const FeedPlan& plan) {
     return add(std::make_unique<FeedListener>(
         plan, std::vector<FeedGroup>{{group_gid(), 0, Address::from_gid(group_gid()), "group"}}, start));
   }
@@ -178,7 +178,7 @@ class Feed : public testing::Test, protected Network {
 };
 
 TEST_F(Feed, HasItsRateItsGapAndItsBurst) {
-  const Host& listener = listen({.duration = 2s});
+  const MemoryHost& listener = listen({.duration = 2s});
   play(100ms, 1s, 10ms);
   play(1500ms, 1501ms, 20us);
   play(1510ms, 3s, 10ms);
@@ -194,8 +194,8 @@ TEST_F(Feed, HasItsRateItsGapAndItsBurst) {
 }
 
 TEST_F(Feed, FailsIfItStopsOrStartsVeryLate) {
-  const Host& stopped = listen({.duration = 9s});
-  const Host& patient = listen({.duration = 500ms, .wait = 10s});
+  const MemoryHost& stopped = listen({.duration = 9s});
+  const MemoryHost& patient = listen({.duration = 500ms, .wait = 10s});
   play(6s, 7s, 10ms);
   ASSERT_TRUE(run());
   EXPECT_EQ(stopped.causes(), "outage slow_join");
@@ -203,8 +203,8 @@ TEST_F(Feed, FailsIfItStopsOrStartsVeryLate) {
 }
 
 TEST_F(Feed, MayBeSlowOrChangeItsSource) {
-  const Host& listener = listen({.duration = 20s});
-  const Host& strict = listen({.duration = 20s, .max_gap = 1s});
+  const MemoryHost& listener = listen({.duration = 20s});
+  const MemoryHost& strict = listen({.duration = 20s, .max_gap = 1s});
   play(0s, 10s, 2s);
   play(10s, 30s, 2s, 8);
   ASSERT_TRUE(run());
@@ -213,7 +213,7 @@ TEST_F(Feed, MayBeSlowOrChangeItsSource) {
 }
 
 TEST_F(Feed, SourcesPastTheLimitAreSummed) {
-  const Host& listener = listen({.duration = 1s});
+  const MemoryHost& listener = listen({.duration = 1s});
   for (std::uint16_t host = 10; host < 110; ++host) play(0s, 1s, 500ms, host);
   ASSERT_TRUE(run());
   const std::vector<Flow> flows = listener.outcome().flows;
@@ -223,7 +223,7 @@ TEST_F(Feed, SourcesPastTheLimitAreSummed) {
 }
 
 TEST_F(Feed, OfRtcpAloneIsNoRtp) {
-  const Host& listener = listen({.format = parse_feed_format("rtp"), .duration = 500ms});
+  const MemoryHost& listener = listen({.format = parse_feed_format("rtp"), .duration = 500ms});
   Bytes report(28);
   report[0] = std::byte{0x80};
   report[1] = std::byte{200};

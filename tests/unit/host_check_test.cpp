@@ -4,18 +4,15 @@
 #include <cerrno>
 
 #include "diagnosis/host.hpp"
+#include "numeric_address.hpp"
 
 namespace cm {
 namespace {
 
-Address ip(const char* text) {
-  return Address::parse(text).value();
-}
-
 // A management NIC with the default route, and a RoCE port with a hole in its GID table.
-class Host : public testing::Test {
+class CheckedHost : public testing::Test {
  protected:
-  Host() {
+  CheckedHost() {
     add_interface("mgmt0", "10.0.0.2");
     add_port("mlx5_0", "eth0", "198.18.0.2");
     host.stack.core_loaded = host.stack.cm_loaded = true;
@@ -71,7 +68,7 @@ class Host : public testing::Test {
   HostCheck check;
 };
 
-TEST_F(Host, HealthyWithASparePortDown) {
+TEST_F(CheckedHost, HealthyWithASparePortDown) {
   add_port("mlx5_1", "eth1", nullptr).state = PortState::Down;
   host.netdevs.back().carrier = false;
   question.expected_mtu = 4096;
@@ -82,12 +79,12 @@ TEST_F(Host, HealthyWithASparePortDown) {
   for (const ItemCheck& item : check.items) EXPECT_EQ(item.status, ItemStatus::Ok) << name_of(item.item);
 }
 
-TEST_F(Host, WorkingLibrariesNeedNoSysfs) {
+TEST_F(CheckedHost, WorkingLibrariesNeedNoSysfs) {
   host.stack = {.cm_node = {"/dev/infiniband/rdma_cm", ENOENT}};
   EXPECT_EQ(causes(), "");
 }
 
-TEST_F(Host, EachReasonForAnEmptyDeviceList) {
+TEST_F(CheckedHost, EachReasonForAnEmptyDeviceList) {
   host.verbs_devices.clear();
   host.ports.clear();
   EXPECT_EQ(causes(), "no_driver");
@@ -107,7 +104,7 @@ TEST_F(Host, EachReasonForAnEmptyDeviceList) {
   EXPECT_EQ(causes(), "");
 }
 
-TEST_F(Host, DeviceWithNoProviderMattersOnlyOnThePath) {
+TEST_F(CheckedHost, DeviceWithNoProviderMattersOnlyOnThePath) {
   add_interface("eth1", "198.18.1.2");
   host.stack.devices.push_back({"bnxt_re0", DeviceNode{"/dev/infiniband/uverbs1"}, {"eth1"}});
   EXPECT_EQ(causes(), "");
@@ -116,7 +113,7 @@ TEST_F(Host, DeviceWithNoProviderMattersOnlyOnThePath) {
   EXPECT_TRUE(says("bnxt_re0"));
 }
 
-TEST_F(Host, ConnectionManagerMattersOnlyUnderCma) {
+TEST_F(CheckedHost, ConnectionManagerMattersOnlyUnderCma) {
   host.cm_error = ENOENT;
   host.stack.cm_node.error = EACCES;
   EXPECT_EQ(causes(), "permission_denied");
@@ -128,7 +125,7 @@ TEST_F(Host, ConnectionManagerMattersOnlyUnderCma) {
   EXPECT_EQ(causes(), "");
 }
 
-TEST_F(Host, MemlockThresholds) {
+TEST_F(CheckedHost, MemlockThresholds) {
   const std::pair<std::uint64_t, const char*> cases[] = {{(1 << 20) - 1, "memlock_limit"},
                                                          {1 << 20, "(memlock_limit)"},
                                                          {(64 << 20) - 1, "(memlock_limit)"},
@@ -139,7 +136,7 @@ TEST_F(Host, MemlockThresholds) {
   }
 }
 
-TEST_F(Host, DownInterfaceIsNamedThoughTheDefaultRouteTakesOver) {
+TEST_F(CheckedHost, DownInterfaceIsNamedThoughTheDefaultRouteTakesOver) {
   host.ports[0].state = PortState::Down;
   host.netdevs[1].up = host.addresses[1].up = false;
   add_port("mlx5_1", "eth1", "198.18.1.2");
@@ -149,7 +146,7 @@ TEST_F(Host, DownInterfaceIsNamedThoughTheDefaultRouteTakesOver) {
   EXPECT_TRUE(says("ip link set eth0 up"));
 }
 
-TEST_F(Host, AddressOrRouteOnANicWithoutRdma) {
+TEST_F(CheckedHost, AddressOrRouteOnANicWithoutRdma) {
   route_to("10.0.0.7", "mgmt0", "10.0.0.2");
   EXPECT_EQ(causes(), "no_rdma_on_interface");
   EXPECT_TRUE(says("198.18.0.2 on eth0"));
@@ -159,14 +156,14 @@ TEST_F(Host, AddressOrRouteOnANicWithoutRdma) {
   EXPECT_EQ(causes(), "no_rdma_on_interface");
 }
 
-TEST_F(Host, GroupNeedsARouteOrASource) {
+TEST_F(CheckedHost, GroupNeedsARouteOrASource) {
   question.peer = ip("239.1.1.1");
   EXPECT_EQ(causes(), "no_route");
   question.source = ip("198.18.0.2");
   EXPECT_EQ(causes(), "");
 }
 
-TEST_F(Host, OverlapIsOneWarning) {
+TEST_F(CheckedHost, OverlapIsOneWarning) {
   add_port("mlx5_1", "eth1", "198.18.0.102");
   EXPECT_EQ(causes(), "(overlapping_subnets)");
   question.source = ip("198.18.0.2");
@@ -175,7 +172,7 @@ TEST_F(Host, OverlapIsOneWarning) {
   EXPECT_TRUE(says("leaves by eth1"));
 }
 
-TEST_F(Host, StrictReversePathFilterOnASharedSubnet) {
+TEST_F(CheckedHost, StrictReversePathFilterOnASharedSubnet) {
   add_port("mlx5_1", "eth1", "198.18.0.102");
   host.netdevs[1].rp_filter = 1;
   EXPECT_EQ(causes(), "(overlapping_subnets)");
@@ -186,7 +183,7 @@ TEST_F(Host, StrictReversePathFilterOnASharedSubnet) {
   EXPECT_EQ(causes(), "(overlapping_subnets) reverse_path_filter");
 }
 
-TEST_F(Host, VlanOnABond) {
+TEST_F(CheckedHost, VlanOnABond) {
   Netdev& bond = add_interface("bond0", nullptr);
   bond.lower = {"eth0", "eth9"};
   Netdev& vlan = add_interface("bond0.7", "198.18.7.2");
@@ -204,14 +201,14 @@ TEST_F(Host, VlanOnABond) {
   EXPECT_TRUE(says("ip link set bond0 up"));
 }
 
-TEST_F(Host, InfiniBandInInitHasNoManager) {
+TEST_F(CheckedHost, InfiniBandInInitHasNoManager) {
   make_infiniband();
   host.ports[0].state = PortState::Init;
   host.netdevs[1].carrier = false;
   EXPECT_EQ(causes(), "no_subnet_manager");
 }
 
-TEST_F(Host, InfiniBandAsksTheManagerOnlyInDoubt) {
+TEST_F(CheckedHost, InfiniBandAsksTheManagerOnlyInDoubt) {
   make_infiniband();
   host.ports[0].pkeys.push_back({0x0001});
   route_to("198.18.0.1", "eth0", "198.18.0.2");
@@ -226,7 +223,7 @@ TEST_F(Host, InfiniBandAsksTheManagerOnlyInDoubt) {
   EXPECT_EQ(check.doubts.at(0).pkey, Pkey{0xffff});
 }
 
-TEST_F(Host, PlainVerbsOnInfiniBandMayMeetOverTheManagementNetwork) {
+TEST_F(CheckedHost, PlainVerbsOnInfiniBandMayMeetOverTheManagementNetwork) {
   make_infiniband();
   route_to("10.0.0.7", "mgmt0", "10.0.0.2");
   question.needs_cm = false;

@@ -112,7 +112,7 @@ class MemoryChannel final : public Channel {
 
 inline constexpr TimePoint start{1000s};
 
-struct Host {
+struct MemoryHost {
   MemoryChannel channel;
   std::unique_ptr<Task> task;
   TimePoint stalled_until = start;
@@ -143,21 +143,21 @@ class Network {
  public:
   static constexpr Duration latency = 10us;
 
-  Host& add(std::unique_ptr<Task> task, std::uint32_t buffer_size = 1024) {
+  MemoryHost& add(std::unique_ptr<Task> task, std::uint32_t buffer_size = 1024) {
     const auto number = static_cast<std::uint16_t>(hosts_.size() + 1);
-    return hosts_.emplace_back(Host{MemoryChannel(number, buffer_size), std::move(task)});
+    return hosts_.emplace_back(MemoryHost{MemoryChannel(number, buffer_size), std::move(task)});
   }
-  Host& add_sender(const TrafficPlan& plan, std::size_t groups = 1) {
+  MemoryHost& add_sender(const TrafficPlan& plan, std::size_t groups = 1) {
     return add(std::make_unique<Sender>(Sending{plan, std::vector<std::string>(groups, "group")}));
   }
-  Host& add_receiver(const TrafficPlan& plan, std::size_t groups = 1) {
+  MemoryHost& add_receiver(const TrafficPlan& plan, std::size_t groups = 1) {
     Listening listening{.plan = plan, .identity = (hosts_.size() + 1) << 32, .joined = now_};
     for (std::size_t at = 0; at < groups; ++at) listening.groups.emplace_back(group_gid(at), "group");
     return add(std::make_unique<Receiver>(std::move(listening)), std::max(plan.size, size_with_body));
   }
   /// The client is host 1, and the server host 2.
-  Host& add_exchange(Exchange::Side side, const TrafficPlan& plan, bool peer_reports = true) {
-    Host& host =
+  MemoryHost& add_exchange(Exchange::Side side, const TrafficPlan& plan, bool peer_reports = true) {
+    MemoryHost& host =
         add(std::make_unique<Exchange>(side, Listening{.plan = plan, .joined = now_}, peer_reports, nullptr));
     host.channel.peer = side == Exchange::Side::Client ? 2 : 1;
     return host;
@@ -174,7 +174,7 @@ class Network {
       deliver();
       TimePoint next = in_flight_.empty() ? never : in_flight_.begin()->first;
       bool all_ended = true;
-      for (Host& host : hosts_) {
+      for (MemoryHost& host : hosts_) {
         if (next_turn(host) <= now_) give_turn(host);
         next = std::min(next, next_turn(host));
         all_ended = all_ended && host.ended;
@@ -191,7 +191,7 @@ class Network {
   std::function<int(Datagram&, std::uint16_t host)> copies = [](Datagram&, std::uint16_t) { return 1; };
 
  private:
-  TimePoint next_turn(const Host& host) const {
+  TimePoint next_turn(const MemoryHost& host) const {
     if (host.ended) return never;
     const bool ready =
         host.need.kind == Need::Kind::AnotherTurn || !host.channel.inbox.empty() ||
@@ -199,7 +199,7 @@ class Network {
     return std::max(ready ? now_ : host.need.until, host.stalled_until);
   }
 
-  void give_turn(Host& host) {
+  void give_turn(MemoryHost& host) {
     try {
       host.need = host.task->take_turn(host.channel, now_);
     } catch (const Failure& failure) {
@@ -213,7 +213,7 @@ class Network {
   void deliver() {
     while (!in_flight_.empty() && in_flight_.begin()->first <= now_) {
       const Datagram sent = std::move(in_flight_.extract(in_flight_.begin()).mapped());
-      for (Host& host : hosts_) {
+      for (MemoryHost& host : hosts_) {
         const std::uint16_t number = host.channel.host;
         if (host.ended || (sent.to != 0 ? sent.to != number : sent.origin.sender.lid == number)) continue;
         Datagram datagram = sent;
@@ -223,7 +223,7 @@ class Network {
   }
 
   TimePoint now_ = start;
-  std::deque<Host> hosts_;
+  std::deque<MemoryHost> hosts_;
   std::multimap<TimePoint, Datagram> in_flight_;
 };
 

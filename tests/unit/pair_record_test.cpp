@@ -7,7 +7,7 @@
 
 #include "traffic/probe.hpp"
 
-namespace cm {
+namespace cm::pair_record_test {
 namespace {
 
 using Symptoms = std::vector<Symptom>;
@@ -144,4 +144,4 @@ TEST(ControlProtocol, KeepsItsWireFormatAndAllowsAppendedFields) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::pair_record_test

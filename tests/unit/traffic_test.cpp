@@ -26,7 +26,7 @@ class Traffic : public testing::Test, protected Network {
 
 TEST_F(Traffic, LossDuplicationDamageAndReorderingAreCountedExactly) {
   add_sender({.count = 100});
-  const Host& receiver = add_receiver({.count = 100});
+  const MemoryHost& receiver = add_receiver({.count = 100});
   copies = [&, held = false](Datagram& datagram, std::uint16_t) mutable {
     const std::uint64_t sequence = datagram.sequence();
     if (sequence == 50 && !std::exchange(held, true)) return inject(datagram, 1ms), 0;
@@ -42,7 +42,7 @@ TEST_F(Traffic, LossDuplicationDamageAndReorderingAreCountedExactly) {
 
 TEST_F(Traffic, LostTailIsCountedAfterTheTimeout) {
   add_sender({});
-  const Host& receiver = add_receiver({});
+  const MemoryHost& receiver = add_receiver({});
   drop([](const Datagram& datagram) { return datagram.sequence() >= 7; });
   ASSERT_TRUE(run(6s));
   EXPECT_GE(receiver.ended, 5s);
@@ -52,14 +52,14 @@ TEST_F(Traffic, LostTailIsCountedAfterTheTimeout) {
 
 TEST_F(Traffic, SenderWithASmallerCountDoesNotPass) {
   add_sender({.count = 9});
-  const Host& receiver = add_receiver({});
+  const MemoryHost& receiver = add_receiver({});
   ASSERT_TRUE(run());
   EXPECT_EQ(receiver.causes(), "no_traffic");
 }
 
 TEST_F(Traffic, TimedRunHoldsItsRateAndItsEndGivesTheTail) {
-  const Host& sender = add_sender({.duration = 2s, .rate = 1234, .burst = 4});
-  const Host& receiver = add_receiver({});
+  const MemoryHost& sender = add_sender({.duration = 2s, .rate = 1234, .burst = 4});
+  const MemoryHost& receiver = add_receiver({});
   drop([ends = 0](const Datagram& datagram) mutable {
     return datagram.is(Kind::End) ? ++ends < 9 : datagram.sequence() == 2467;
   });
@@ -73,7 +73,7 @@ TEST_F(Traffic, TimedRunHoldsItsRateAndItsEndGivesTheTail) {
 
 TEST_F(Traffic, TimedRunThatFallsSilentDoesNotPass) {
   add_sender(timed);
-  const Host& receiver = add_receiver(timed);
+  const MemoryHost& receiver = add_receiver(timed);
   drop([&](const Datagram&) { return elapsed() > 1s; });
   ASSERT_TRUE(run());
   EXPECT_EQ(receiver.causes(), "peer_lost");
@@ -81,15 +81,15 @@ TEST_F(Traffic, TimedRunThatFallsSilentDoesNotPass) {
 
 TEST_F(Traffic, ReceiverWithAShorterDurationLeavesEarlyAndPasses) {
   add_sender({.duration = 20s, .rate = 50});
-  const Host& receiver = add_receiver(timed);
+  const MemoryHost& receiver = add_receiver(timed);
   ASSERT_TRUE(run());
   EXPECT_LT(receiver.ended, 4s);
   EXPECT_EQ(receiver.causes(), "");
 }
 
 TEST_F(Traffic, ReceiverThatLeavesEarlyTellsItsSender) {
-  const Host& sender = add_sender({.duration = 20s, .rate = 50, .receivers = 1});
-  const Host& receiver = add_receiver(timed);
+  const MemoryHost& sender = add_sender({.duration = 20s, .rate = 50, .receivers = 1});
+  const MemoryHost& receiver = add_receiver(timed);
   drop([reports = 0](const Datagram& datagram) mutable {
     return datagram.is(Kind::Report) && ++reports <= 3;
   });
@@ -102,8 +102,8 @@ TEST_F(Traffic, ReceiverThatLeavesEarlyTellsItsSender) {
 
 TEST_F(Traffic, ReceiverFailsWhenItsSenderHasAnotherKindOfPlan) {
   add_sender({});
-  const Host& soaking = add_receiver({.duration = 60s});
-  const Host& sweeping = add_receiver({.sweep = true});
+  const MemoryHost& soaking = add_receiver({.duration = 60s});
+  const MemoryHost& sweeping = add_receiver({.sweep = true});
   ASSERT_TRUE(run());
   EXPECT_EQ(soaking.causes(), "parameter_mismatch");
   EXPECT_EQ(sweeping.causes(), "parameter_mismatch");
@@ -111,8 +111,8 @@ TEST_F(Traffic, ReceiverFailsWhenItsSenderHasAnotherKindOfPlan) {
 
 TEST_F(Traffic, TimedSenderIsHeldToACountThatWasGiven) {
   add_sender({.duration = 100ms, .rate = 10});
-  const Host& counting = add_receiver({.count = 100000, .count_is_given = true});
-  const Host& plain = add_receiver({});
+  const MemoryHost& counting = add_receiver({.count = 100000, .count_is_given = true});
+  const MemoryHost& plain = add_receiver({});
   ASSERT_TRUE(run());
   EXPECT_EQ(counting.causes(), "no_traffic");
   EXPECT_EQ(plain.causes() + plain.causes(Severity::Warning), "");
@@ -121,9 +121,9 @@ TEST_F(Traffic, TimedSenderIsHeldToACountThatWasGiven) {
 TEST_F(Traffic, LateJoinerSaysHowMuchOfItsTimeWasCovered) {
   const TrafficPlan plan{.duration = 5s, .rate = 100};
   add_sender(plan);
-  const Host& punctual = add_receiver(plan);
+  const MemoryHost& punctual = add_receiver(plan);
   run(4800ms);
-  const Host& late = add_receiver(plan);
+  const MemoryHost& late = add_receiver(plan);
   ASSERT_TRUE(run());
   EXPECT_EQ(punctual.causes(Severity::Warning), "");
   ASSERT_EQ(late.causes(Severity::Warning), "untested");
@@ -133,7 +133,7 @@ TEST_F(Traffic, LateJoinerSaysHowMuchOfItsTimeWasCovered) {
 TEST_F(Traffic, LateJoinerLosesNothingOfATimedRun) {
   add_sender(timed);
   run(1002ms);
-  const Host& receiver = add_receiver({});
+  const MemoryHost& receiver = add_receiver({});
   ASSERT_TRUE(run());
   EXPECT_EQ(receiver.flow().sent_before_join, 201U);
   EXPECT_EQ(receiver.flow().received, 199U);
@@ -144,7 +144,7 @@ TEST_F(Traffic, LateJoinerLosesNothingOfASweepsEarlierSizes) {
   const TrafficPlan sweep{.size = 128, .duration = 1s, .rate = 100, .sweep = true};
   add_sender(sweep);
   run(1505ms);
-  const Host& receiver = add_receiver({.size = 128, .sweep = true});
+  const MemoryHost& receiver = add_receiver({.size = 128, .sweep = true});
   ASSERT_TRUE(run());
   EXPECT_EQ(receiver.flow(0).sent_before_join, 100U);
   EXPECT_EQ(receiver.flow(2).received, 100U);
@@ -155,8 +155,8 @@ TEST_F(Traffic, LateJoinerLosesNothingOfASweepsEarlierSizes) {
 TEST_F(Traffic, SlowJoinIsTimedAndIsNotLoss) {
   add_sender({.duration = 9s, .rate = 200});
   run(1002ms);
-  const Host& slow = add_receiver({});
-  const Host& slower = add_receiver({});
+  const MemoryHost& slow = add_receiver({});
+  const MemoryHost& slower = add_receiver({});
   copies = [&](Datagram&, std::uint16_t host) { return elapsed() >= (host == 2 ? 1850ms : 4s) ? 1 : 0; };
   ASSERT_TRUE(run());
   EXPECT_NEAR(*slow.flow().join_delay_ms, 850, 5);
@@ -167,7 +167,7 @@ TEST_F(Traffic, SlowJoinIsTimedAndIsNotLoss) {
 }
 
 TEST_F(Traffic, SenderThatHeldItsRateIsNotSaidToLag) {
-  Host& sender = add_sender({.duration = 20s, .rate = 40});
+  MemoryHost& sender = add_sender({.duration = 20s, .rate = 40});
   run(19'950ms);
   sender.stalled_until = start + 20'050ms;
   ASSERT_TRUE(run());
@@ -183,7 +183,7 @@ TEST(Lag, OfManyQueuesIsOneWarning) {
 
 TEST_F(Traffic, LostHeadIsNotTakenForALateJoin) {
   add_sender({.size = 128, .duration = 1s, .rate = 100, .sweep = true});
-  const Host& receiver = add_receiver({.size = 128, .sweep = true});
+  const MemoryHost& receiver = add_receiver({.size = 128, .sweep = true});
   drop([&](const Datagram&) { return elapsed() < 1495ms; });
   ASSERT_TRUE(run());
   EXPECT_EQ(receiver.flow(0).lost, 100U);
@@ -192,7 +192,7 @@ TEST_F(Traffic, LostHeadIsNotTakenForALateJoin) {
 
 TEST_F(Traffic, OutagesHaveAStartAndALength) {
   add_sender(timed);
-  const Host& receiver = add_receiver({});
+  const MemoryHost& receiver = add_receiver({});
   drop([&](const Datagram& datagram) {
     return datagram.is(Kind::Data) && ((elapsed() > 500ms && elapsed() < 1s) || elapsed() > 1700ms);
   });
@@ -208,8 +208,8 @@ TEST_F(Traffic, OutagesHaveAStartAndALength) {
 TEST_F(Traffic, SendersAreCountedApartAndAMissingOneFails) {
   add_sender({});
   add_sender({.count = 20});
-  const Host& receiver = add_receiver({.senders = 2});
-  const Host& wants_three = add_receiver({.senders = 3});
+  const MemoryHost& receiver = add_receiver({.senders = 2});
+  const MemoryHost& wants_three = add_receiver({.senders = 3});
   copies = [](Datagram& datagram, std::uint16_t host) {
     return host == 3 && datagram.origin.sender.lid == 2 && datagram.sequence() == 4 ? 0 : 1;
   };
@@ -221,8 +221,8 @@ TEST_F(Traffic, SendersAreCountedApartAndAMissingOneFails) {
 }
 
 TEST_F(Traffic, OneSilentGroupFailsBothEnds) {
-  const Host& sender = add_sender({.receivers = 1}, 3);
-  const Host& receiver = add_receiver({}, 3);
+  const MemoryHost& sender = add_sender({.receivers = 1}, 3);
+  const MemoryHost& receiver = add_receiver({}, 3);
   drop([](const Datagram& datagram) { return datagram.origin.group == group_gid(1); });
   ASSERT_TRUE(run());
   EXPECT_EQ(sender.causes(), "host_missing");
@@ -230,8 +230,8 @@ TEST_F(Traffic, OneSilentGroupFailsBothEnds) {
 }
 
 TEST_F(Traffic, ReportsGetThroughLostCallsAnswersEndsAndReports) {
-  const Host& sender = add_sender(reported);
-  const Host& receiver = add_receiver({});
+  const MemoryHost& sender = add_sender(reported);
+  const MemoryHost& receiver = add_receiver({});
   drop([seen = std::map<Kind, int>()](const Datagram& datagram) mutable {
     return datagram.is(Kind::Data) ? datagram.sequence() >= 98 : ++seen[datagram.packet().header.kind] <= 3;
   });
@@ -242,8 +242,8 @@ TEST_F(Traffic, ReportsGetThroughLostCallsAnswersEndsAndReports) {
 }
 
 TEST_F(Traffic, ReceiverThatHearsOnlyCallsFailsBothEnds) {
-  const Host& sender = add_sender(reported);
-  const Host& receiver = add_receiver({});
+  const MemoryHost& sender = add_sender(reported);
+  const MemoryHost& receiver = add_receiver({});
   drop([](const Datagram& datagram) { return datagram.is(Kind::Data) || datagram.is(Kind::End); });
   ASSERT_TRUE(run(10s));
   EXPECT_EQ(sender.causes(), "peer_lost");
@@ -251,7 +251,7 @@ TEST_F(Traffic, ReceiverThatHearsOnlyCallsFailsBothEnds) {
 }
 
 TEST_F(Traffic, DuplicatedAnswersAreOneReceiver) {
-  const Host& sender = add_sender({.receivers = 2, .wait = 2s});
+  const MemoryHost& sender = add_sender({.receivers = 2, .wait = 2s});
   add_receiver({});
   copies = [](Datagram&, std::uint16_t) { return 2; };
   ASSERT_TRUE(run());
@@ -260,7 +260,7 @@ TEST_F(Traffic, DuplicatedAnswersAreOneReceiver) {
 }
 
 TEST_F(Traffic, ManyReceiversSpreadTheirRepliesAndTheHoldIsNoLatency) {
-  Host& sender = add_sender({.receivers = 40});
+  MemoryHost& sender = add_sender({.receivers = 40});
   sender.channel.depth = 8;
   for (int count = 0; count < 40; ++count) add_receiver({});
   ASSERT_TRUE(run());
@@ -271,7 +271,7 @@ TEST_F(Traffic, ManyReceiversSpreadTheirRepliesAndTheHoldIsNoLatency) {
 }
 
 TEST_F(Traffic, StallShowsInPacedRoundTrips) {
-  Host& sender = add_sender({.duration = 2s, .rate = 200, .receivers = 1});
+  MemoryHost& sender = add_sender({.duration = 2s, .rate = 200, .receivers = 1});
   add_receiver({});
   run(502ms);
   sender.stalled_until = start + 1s;
@@ -283,7 +283,7 @@ TEST_F(Traffic, StallShowsInPacedRoundTrips) {
 }
 
 TEST_F(Traffic, StallUntilTheEndIsARateNotReached) {
-  Host& sender = add_sender(timed);
+  MemoryHost& sender = add_sender(timed);
   run(1s);
   sender.stalled_until = start + 3s;
   ASSERT_TRUE(run());
@@ -291,28 +291,28 @@ TEST_F(Traffic, StallUntilTheEndIsARateNotReached) {
 }
 
 TEST_F(Traffic, TimedRunSendsSomethingHoweverShort) {
-  const Host& sender = add_sender({.duration = 1ns});
+  const MemoryHost& sender = add_sender({.duration = 1ns});
   ASSERT_TRUE(run());
   EXPECT_GT(sender.flow().sent, 0U);
 }
 
 TEST_F(Traffic, DeviceThatCompletesNothingEndsTheSender) {
-  Host& sender = add_sender({});
+  MemoryHost& sender = add_sender({});
   sender.channel.completes_sends = false;
   ASSERT_TRUE(run(6s));
   EXPECT_EQ(sender.causes(), "no_traffic");
 }
 
 TEST_F(Traffic, OversizeMessagesFailBothEnds) {
-  const Host& sender = add_sender({.size = 1000, .receivers = 1});
-  const Host& receiver = add_receiver({});
+  const MemoryHost& sender = add_sender({.size = 1000, .receivers = 1});
+  const MemoryHost& receiver = add_receiver({});
   ASSERT_TRUE(run());
   EXPECT_EQ(sender.causes(), "parameter_mismatch");
   EXPECT_EQ(receiver.causes(), "parameter_mismatch");
 }
 
 TEST_F(Traffic, StockSenderIsUnverifiedAndItsShortfallIsLoss) {
-  const Host& receiver = add_receiver({});
+  const MemoryHost& receiver = add_receiver({});
   for (int count = 0; count < 8; ++count) inject({origin_of(9), Bytes(100)});
   ASSERT_TRUE(run());
   EXPECT_EQ(receiver.flow().unverified, 8U);
@@ -320,7 +320,7 @@ TEST_F(Traffic, StockSenderIsUnverifiedAndItsShortfallIsLoss) {
 }
 
 TEST_F(Traffic, SurplusOfUnnumberedDatagramsLeavesLossUnknown) {
-  const Host& receiver = add_receiver({});
+  const MemoryHost& receiver = add_receiver({});
   for (int count = 0; count < 12; ++count) inject({origin_of(9), Bytes(100)});
   ASSERT_TRUE(run());
   EXPECT_EQ(receiver.flow().unverified, 12U);
@@ -330,7 +330,7 @@ TEST_F(Traffic, SurplusOfUnnumberedDatagramsLeavesLossUnknown) {
 }
 
 TEST_F(Traffic, GarbageNeitherPassesNorProlongsTheWait) {
-  const Host& receiver = add_receiver({});
+  const MemoryHost& receiver = add_receiver({});
   flood({origin_of(9), Bytes(77)});
   flood({origin_of(9, group_gid(5)), message_with({.extent = 10}, 100)});
   ASSERT_TRUE(run(62s));
@@ -340,7 +340,7 @@ TEST_F(Traffic, GarbageNeitherPassesNorProlongsTheWait) {
 
 TEST_F(Traffic, GarbageOfTheRightSizeDoesNotHideLoss) {
   add_sender({});
-  const Host& receiver = add_receiver({});
+  const MemoryHost& receiver = add_receiver({});
   drop([](const Datagram& datagram) { return datagram.sequence() == 9; });
   flood({origin_of(9), Bytes(100)});
   ASSERT_TRUE(run(7s));
@@ -348,14 +348,14 @@ TEST_F(Traffic, GarbageOfTheRightSizeDoesNotHideLoss) {
 }
 
 TEST_F(Traffic, OneStrayDatagramDoesNotPassATimedReceiver) {
-  const Host& receiver = add_receiver(timed);
+  const MemoryHost& receiver = add_receiver(timed);
   inject({origin_of(9), Bytes(100)});
   ASSERT_TRUE(run());
   EXPECT_EQ(receiver.causes(), "peer_lost");
 }
 
 TEST_F(Traffic, DatagramsThatCircleForEverKeepNeitherEndRunning) {
-  const Host& sender = add_sender({.receivers = 1});
+  const MemoryHost& sender = add_sender({.receivers = 1});
   add_receiver({});
   copies = [&](Datagram& datagram, std::uint16_t) {
     inject(datagram, 100ms);
@@ -367,7 +367,7 @@ TEST_F(Traffic, DatagramsThatCircleForEverKeepNeitherEndRunning) {
 
 TEST_F(Traffic, FullReceiveQueueIsToldFromNetworkLoss) {
   add_sender({.count = 100});
-  Host& receiver = add_receiver({.count = 100});
+  MemoryHost& receiver = add_receiver({.count = 100});
   receiver.channel.depth = 40;
   receiver.stalled_until = start + 1s;
   ASSERT_TRUE(run());
@@ -376,8 +376,8 @@ TEST_F(Traffic, FullReceiveQueueIsToldFromNetworkLoss) {
 }
 
 TEST_F(Traffic, SenderIsToldOfAFullReceiveQueue) {
-  const Host& sender = add_sender(reported);
-  Host& receiver = add_receiver({});
+  const MemoryHost& sender = add_sender(reported);
+  MemoryHost& receiver = add_receiver({});
   receiver.channel.depth = 40;
   run(15us);
   receiver.stalled_until = start + 1s;
@@ -387,8 +387,8 @@ TEST_F(Traffic, SenderIsToldOfAFullReceiveQueue) {
 }
 
 TEST_F(Traffic, ServerWithholdsRepliesFromAStockClientThatLostSome) {
-  const Host& client = add_exchange(Exchange::Side::Client, {.size = 8}, false);
-  const Host& server = add_exchange(Exchange::Side::Server, {.size = 8}, false);
+  const MemoryHost& client = add_exchange(Exchange::Side::Client, {.size = 8}, false);
+  const MemoryHost& server = add_exchange(Exchange::Side::Server, {.size = 8}, false);
   drop([first = true](const Datagram&) mutable { return std::exchange(first, false); });
   ASSERT_TRUE(run());
   EXPECT_EQ(server.causes(), "loss");
@@ -398,7 +398,7 @@ TEST_F(Traffic, ServerWithholdsRepliesFromAStockClientThatLostSome) {
 TEST_F(Traffic, ServerWhoseClientGaveUpEarlyDoesNotPass) {
   const TrafficPlan plan{.count = 100, .ping_pong = true};
   add_exchange(Exchange::Side::Client, plan);
-  const Host& server = add_exchange(Exchange::Side::Server, plan);
+  const MemoryHost& server = add_exchange(Exchange::Side::Server, plan);
   drop([](const Datagram& datagram) { return datagram.to == 1; });
   ASSERT_TRUE(run());
   EXPECT_EQ(server.flow().lost, 0U);
@@ -407,7 +407,7 @@ TEST_F(Traffic, ServerWhoseClientGaveUpEarlyDoesNotPass) {
 
 TEST_F(Traffic, TimedClientStopsSoonAfterItsServerHasGone) {
   const TrafficPlan plan{.duration = 200s, .rate = 100};
-  const Host& client = add_exchange(Exchange::Side::Client, plan);
+  const MemoryHost& client = add_exchange(Exchange::Side::Client, plan);
   add_exchange(Exchange::Side::Server, plan);
   drop([&](const Datagram&) { return elapsed() > 1s; });
   ASSERT_TRUE(run(12s));
@@ -416,7 +416,7 @@ TEST_F(Traffic, TimedClientStopsSoonAfterItsServerHasGone) {
 
 TEST_F(Traffic, ClientThatStoppedEarlyDoesNotPassWhenThePathReturns) {
   const TrafficPlan plan{.duration = 200s, .rate = 100};
-  const Host& client = add_exchange(Exchange::Side::Client, plan);
+  const MemoryHost& client = add_exchange(Exchange::Side::Client, plan);
   add_exchange(Exchange::Side::Server, plan);
   drop([](const Datagram& datagram) { return datagram.is(Kind::Echo); });
   ASSERT_TRUE(run(12s));
@@ -429,8 +429,8 @@ TEST(Exchange, EndsAndIsHonestUnderRandomLoss) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
     Network network;
-    const Host& client = network.add_exchange(Exchange::Side::Client, plans[seed % 4]);
-    const Host& server = network.add_exchange(Exchange::Side::Server, plans[seed % 4]);
+    const MemoryHost& client = network.add_exchange(Exchange::Side::Client, plans[seed % 4]);
+    const MemoryHost& server = network.add_exchange(Exchange::Side::Server, plans[seed % 4]);
     std::mt19937 random(seed);
     const unsigned percent = seed < 4 ? 0 : seed < 120 ? 4 : seed / 2;
     bool lost_data = false;
