@@ -7,7 +7,7 @@
 
 #include "api/outcome.hpp"
 
-namespace cm::bench {
+namespace cm::bench::checks_test {
 namespace {
 
 class CheckThreads : public testing::Test {
@@ -173,4 +173,4 @@ TEST_F(CheckThreads, BadOptionsOfFabricChecksAreAnError) {
 }
 
 }  // namespace
-}  // namespace cm::bench
+}  // namespace cm::bench::checks_test

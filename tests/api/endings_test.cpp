@@ -4,7 +4,7 @@
 
 #include "api/socket_pair.hpp"
 
-namespace cm::bench {
+namespace cm::bench::endings_test {
 namespace {
 
 enum class Waiter { Receive, Borrow, Send, Reserve, Flush };
@@ -256,4 +256,4 @@ TEST(SocketThreads, AnotherThreadOpensThem) {
 }
 
 }  // namespace
-}  // namespace cm::bench
+}  // namespace cm::bench::endings_test

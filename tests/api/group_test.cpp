@@ -13,7 +13,7 @@
 #include "node/node.hpp"
 #include "provider/providers.hpp"
 
-namespace cm::bench {
+namespace cm::bench::group_test {
 namespace {
 
 class GroupBench : public testing::Test {
@@ -285,4 +285,4 @@ TEST_F(GroupThreads, FuturesAndOtherExecutorsWorkFromAnotherThread) {
 }
 
 }  // namespace
-}  // namespace cm::bench
+}  // namespace cm::bench::group_test

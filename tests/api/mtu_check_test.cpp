@@ -8,7 +8,7 @@
 
 #include "api/outcome.hpp"
 
-namespace cm::bench {
+namespace cm::bench::mtu_check_test {
 namespace {
 
 class MtuThreads : public testing::Test {
@@ -116,4 +116,4 @@ TEST_F(MtuThreads, BadOptionsAreAnErrorWithAFinding) {
 }
 
 }  // namespace
-}  // namespace cm::bench
+}  // namespace cm::bench::mtu_check_test

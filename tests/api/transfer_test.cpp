@@ -3,7 +3,7 @@
 
 #include "api/socket_pair.hpp"
 
-namespace cm::bench {
+namespace cm::bench::transfer_test {
 namespace {
 
 TEST(Transfer, BatchesGoThroughLentBuffersInOrder) {
@@ -355,4 +355,4 @@ TEST(Opening, ToolTakesAProgramForAStockPeer) {
 }
 
 }  // namespace
-}  // namespace cm::bench
+}  // namespace cm::bench::transfer_test

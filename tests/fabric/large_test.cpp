@@ -1,7 +1,7 @@
 // 512 endpoints on a leaf-spine. There a pair gets only a few probes, unless the plan goes back to it.
 #include "fabric/expectations.hpp"
 
-namespace cm::simulated {
+namespace cm::simulated::large_test {
 namespace {
 
 constexpr Shape large{.leaves = 16, .hosts_a_leaf = 32, .spines = 4, .lag_members = 2};
@@ -44,4 +44,4 @@ TEST(LargeFabric, LightLossOnOnePortIsPlaced) {
 }
 
 }  // namespace
-}  // namespace cm::simulated
+}  // namespace cm::simulated::large_test

@@ -1,7 +1,7 @@
 // Naming links on a simulated fabric.
 #include "fabric/expectations.hpp"
 
-namespace cm::simulated {
+namespace cm::simulated::links_test {
 namespace {
 
 using Crossings = std::set<Crossing>;
@@ -91,4 +91,4 @@ TEST(LargeFabric, APassSaysWhichLinksItCovered) {
 }
 
 }  // namespace
-}  // namespace cm::simulated
+}  // namespace cm::simulated::links_test

@@ -1,7 +1,7 @@
 // --load on a simulated fabric.
 #include "fabric/expectations.hpp"
 
-namespace cm::simulated {
+namespace cm::simulated::load_test {
 namespace {
 
 Simulation loaded(const Shape& shape) {
@@ -56,4 +56,4 @@ TEST(LargeFabric, TheRoundsOfLoadDoNotGrowWithTheHosts) {
 }
 
 }  // namespace
-}  // namespace cm::simulated
+}  // namespace cm::simulated::load_test

@@ -6,7 +6,7 @@
 #include "report/run_report.hpp"
 #include "support/fabric/partition_simulation.hpp"
 
-namespace cm::simulated {
+namespace cm::simulated::partitions_test {
 namespace {
 
 constexpr Shape sixty_four{.leaves = 8, .hosts_a_leaf = 8};
@@ -140,4 +140,4 @@ TEST(LargeFabric, TheProbesOfPartitionsGrowAsThePorts) {
 }
 
 }  // namespace
-}  // namespace cm::simulated
+}  // namespace cm::simulated::partitions_test

@@ -1,7 +1,7 @@
 // Seeded fabrics of many shapes, each with a fault that the seed chooses.
 #include "fabric/expectations.hpp"
 
-namespace cm::simulated {
+namespace cm::simulated::property_test {
 namespace {
 
 struct Draw {
@@ -129,4 +129,4 @@ TEST(AnyFabric, TwoFaultsProveNoInnocentHost) {
 }
 
 }  // namespace
-}  // namespace cm::simulated
+}  // namespace cm::simulated::property_test

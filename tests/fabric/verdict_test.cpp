@@ -1,7 +1,7 @@
 // Particular faults and mishaps on a small simulated fabric, each with the verdict that it must get.
 #include "fabric/expectations.hpp"
 
-namespace cm::simulated {
+namespace cm::simulated::verdict_test {
 namespace {
 
 constexpr Shape flat{.hosts_a_leaf = 3};
@@ -154,4 +154,4 @@ TEST(SmallFabric, AnInterruptedRunReportsWhatItHad) {
 }
 
 }  // namespace
-}  // namespace cm::simulated
+}  // namespace cm::simulated::verdict_test

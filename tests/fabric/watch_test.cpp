@@ -5,7 +5,7 @@
 #include "mesh/plan/watch/beat_ledger.hpp"
 #include "support/fabric/watch_simulation.hpp"
 
-namespace cm::simulated {
+namespace cm::simulated::watch_test {
 namespace {
 
 using Changes = std::vector<WatchSimulation::Change>;
@@ -141,4 +141,4 @@ TEST(AnyFabric, AWatchMakesOneEventOfOneFault) {
 }
 
 }  // namespace
-}  // namespace cm::simulated
+}  // namespace cm::simulated::watch_test

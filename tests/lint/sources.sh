@@ -133,3 +133,17 @@ test_no_file_includes_a_source() {
   expect_kept sources_included
   expect_caught sources_included libcm/core/planted.hpp '#include "core/address.cpp"'
 }
+
+# A suite is compiled as one file. A private name of one source could hide libcm's from the next, with no warning.
+tests_without_their_own_namespace() {
+  local file
+  for file in tests/{api,fabric,providers,unit}/*_test.cpp; do
+    grep -Eq "^namespace cm(::\w+)*::$(basename "$file" .cpp) \{" "$file" || echo "$file"
+  done
+}
+
+test_each_source_of_a_suite_has_its_own_namespace() {
+  cp -r "$checkout/tests" .
+  expect_kept tests_without_their_own_namespace
+  expect_caught tests_without_their_own_namespace tests/unit/planted_test.cpp 'namespace cm {'
+}

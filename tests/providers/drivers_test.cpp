@@ -6,7 +6,7 @@
 #include "run/info.hpp"
 #include "traffic/payload.hpp"
 
-namespace cm::bench {
+namespace cm::bench::drivers_test {
 namespace {
 
 // A device's directory in sysfs, with the files that a test puts there.
@@ -178,4 +178,4 @@ TEST(SeveralAdapters, ScmReadsOnlyItsDeviceAndNotForEachQp) {
 }
 
 }  // namespace
-}  // namespace cm::bench
+}  // namespace cm::bench::drivers_test

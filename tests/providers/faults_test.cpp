@@ -5,7 +5,7 @@
 #include "device/machine_limits.hpp"
 #include "traffic/payload.hpp"
 
-namespace cm::bench {
+namespace cm::bench::faults_test {
 namespace {
 
 TEST(Refusals, EachStepsErrorHasItsCause) {
@@ -319,4 +319,4 @@ TEST(Threads, NodesRecoverUnderRunningPumps) {
 }
 
 }  // namespace
-}  // namespace cm::bench
+}  // namespace cm::bench::faults_test

@@ -8,7 +8,7 @@
 
 #include "bench.hpp"
 
-namespace cm::bench {
+namespace cm::bench::mesh_test {
 namespace {
 
 using Said = std::multiset<std::string>;
@@ -224,4 +224,4 @@ TEST(GpuHosts, LackOfMemoryIsNeverBlamedOnTheFabric) {
 }
 
 }  // namespace
-}  // namespace cm::bench
+}  // namespace cm::bench::mesh_test

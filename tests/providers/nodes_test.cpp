@@ -4,7 +4,7 @@
 #include "bench.hpp"
 #include "provider/providers.hpp"
 
-namespace cm::bench {
+namespace cm::bench::nodes_test {
 namespace {
 
 /// A node on dev0, and its peer on dev1.
@@ -258,4 +258,4 @@ TEST(RandomWalks, NodesComeToRestAndLeakNothing) {
 }
 
 }  // namespace
-}  // namespace cm::bench
+}  // namespace cm::bench::nodes_test

@@ -9,7 +9,7 @@ extern "C" int __wrap_main(int argc, char** argv) {
   return RUN_ALL_TESTS();
 }
 
-namespace cm::bench {
+namespace cm::bench::setup_test {
 namespace {
 
 bool mentions(const End& end, std::string_view text) {
@@ -387,4 +387,4 @@ TEST(Peers, DifferentCountsAreNamedOnBothEnds) {
 }
 
 }  // namespace
-}  // namespace cm::bench
+}  // namespace cm::bench::setup_test

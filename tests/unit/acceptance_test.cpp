@@ -6,7 +6,7 @@
 #include "report/run_report.hpp"
 #include "report/saved_run.hpp"
 
-namespace cm {
+namespace cm::acceptance_test {
 namespace {
 
 using testing::HasSubstr;
@@ -100,4 +100,4 @@ TEST(Html, NewFieldsStayText) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::acceptance_test

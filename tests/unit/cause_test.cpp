@@ -8,7 +8,7 @@
 #include "core/expected_mtu.hpp"
 #include "run/whole_file.hpp"
 
-namespace cm {
+namespace cm::cause_test {
 namespace {
 
 // A list item that was wrapped becomes one line.
@@ -82,4 +82,4 @@ TEST(ExpectedMtu, GetsAdviceThatWouldMeetIt) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::cause_test

@@ -7,7 +7,7 @@
 #include "device/interfaces.hpp"
 #include "numeric_address.hpp"
 
-namespace cm {
+namespace cm::core_test {
 namespace {
 
 TEST(Address, ReadsOnlyWholeNumericAddresses) {
@@ -107,4 +107,4 @@ TEST_F(CommandLine, NamesWhatIsWrong) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::core_test

@@ -8,7 +8,7 @@
 
 #include "common/program.hpp"
 
-namespace cm {
+namespace cm::exhaustion_test {
 namespace {
 
 TEST(Exhaustion, EachShortageIsNamed) {
@@ -42,4 +42,4 @@ TEST(ExhaustionDeathTest, UncaughtExceptionIsReportedAndDoesNotAbort) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::exhaustion_test

@@ -8,7 +8,7 @@
 #include "traffic/feed_copies.hpp"
 #include "traffic/feed_listener.hpp"
 
-namespace cm::memory {
+namespace cm::memory::feed_test {
 namespace {
 
 class Numbers {
@@ -233,4 +233,4 @@ TEST_F(Feed, OfRtcpAloneIsNoRtp) {
 }
 
 }  // namespace
-}  // namespace cm::memory
+}  // namespace cm::memory::feed_test

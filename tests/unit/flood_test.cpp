@@ -12,7 +12,7 @@
 #include "inspect/ethernet.hpp"
 #include "traffic/flood_counter.hpp"
 
-namespace cm {
+namespace cm::flood_test {
 namespace {
 
 // A queue of 16 messages that delivers one whenever it is told to.
@@ -187,4 +187,4 @@ TEST(Flapping, IsOftenAndMoreThanSettingUpExplains) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::flood_test

@@ -4,7 +4,7 @@
 
 #include "node_samples.hpp"
 
-namespace cm::samples {
+namespace cm::samples::gid_choice_test {
 namespace {
 
 class GidChoice : public testing::Test {
@@ -63,4 +63,4 @@ TEST_F(GidChoice, RoceNeedsAPeerGidAndV2OneIpVersion) {
 }
 
 }  // namespace
-}  // namespace cm::samples
+}  // namespace cm::samples::gid_choice_test

@@ -5,7 +5,7 @@
 
 #include "core/rate.hpp"
 
-namespace cm {
+namespace cm::group_list_test {
 namespace {
 
 std::string listed(const std::string& text) {
@@ -83,4 +83,4 @@ TEST(Rate, IsMessagesOrBits) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::group_list_test

@@ -4,7 +4,7 @@
 #include "node_samples.hpp"
 #include "provider/tcp_record.hpp"
 
-namespace cm::samples {
+namespace cm::samples::handshake_test {
 namespace {
 
 using namespace std::string_literals;
@@ -115,4 +115,4 @@ TEST(TcpRecord, AnyWrongByteOrLengthIsRefused) {
 }
 
 }  // namespace
-}  // namespace cm::samples
+}  // namespace cm::samples::handshake_test

@@ -6,7 +6,7 @@
 #include "diagnosis/host.hpp"
 #include "numeric_address.hpp"
 
-namespace cm {
+namespace cm::host_check_test {
 namespace {
 
 // A management NIC with the default route, and a RoCE port with a hole in its GID table.
@@ -270,4 +270,4 @@ TEST(Explanation, AddsTheWarningsThatBearOnIt) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::host_check_test

@@ -6,7 +6,7 @@
 #include "run/host_file.hpp"
 #include "run/whole_file.hpp"
 
-namespace cm {
+namespace cm::host_list_test {
 namespace {
 
 std::string names_of(const std::vector<Host>& hosts) {
@@ -205,4 +205,4 @@ TEST(HostFile, ComesFromAPathAfterAnAtSign) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::host_list_test

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-namespace cm {
+namespace cm::inline_size_test {
 namespace {
 
 constexpr std::uint32_t mellanox_oui = 0x02c9, mellanox_pci = 0x15b3, intel = 0x8086, chelsio = 0x1425;
@@ -63,4 +63,4 @@ TEST(InlineSize, ARefusedSizeFallsToZeroThroughEachMultipleOf16) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::inline_size_test

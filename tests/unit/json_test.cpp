@@ -6,7 +6,7 @@
 
 #include "report/text.hpp"
 
-namespace cm {
+namespace cm::json_test {
 namespace {
 
 RunResult small_run() {
@@ -111,4 +111,4 @@ TEST(Text, ShowsOnlyWhatWasMeasured) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::json_test

@@ -4,7 +4,7 @@
 
 #include "machine_driver.hpp"
 
-namespace cm::samples {
+namespace cm::samples::machine_recovery_test {
 namespace {
 
 using enum State;
@@ -267,4 +267,4 @@ TEST(RandomWalk, AlwaysEndsAndReleasesExactlyOnce) {
 }
 
 }  // namespace
-}  // namespace cm::samples
+}  // namespace cm::samples::machine_recovery_test

@@ -1,7 +1,7 @@
 // Each state of each role: its success, error, timeout and cancellation.
 #include "machine_driver.hpp"
 
-namespace cm::samples {
+namespace cm::samples::machine_test {
 namespace {
 
 using enum State;
@@ -203,4 +203,4 @@ TEST(Machine, APeerWithAnotherPlanEndsIt) {
 }
 
 }  // namespace
-}  // namespace cm::samples
+}  // namespace cm::samples::machine_test

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace cm {
+namespace cm::membership_query_test {
 namespace {
 
 using Octets = std::vector<std::uint8_t>;
@@ -68,4 +68,4 @@ TEST(MembershipQuery, ReadsNothingPastAPacketThatIsCutOrLies) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::membership_query_test

@@ -7,7 +7,7 @@
 #include "core/text.hpp"
 #include "diagnosis/partition_lines.hpp"
 
-namespace cm {
+namespace cm::partition_plan_test {
 namespace {
 
 PartitionCensus fabric_under(const std::string& conf, std::uint64_t ports = 3) {
@@ -162,4 +162,4 @@ TEST(PartitionAdvice, ClosesALeakAndKeepsTheManagerReachable) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::partition_plan_test

@@ -6,7 +6,7 @@
 #include "core/conf_lines.hpp"
 #include "core/plan_builder.hpp"
 
-namespace cm {
+namespace cm::partitions_conf_test {
 namespace {
 
 using ConfCase = std::pair<std::string, std::string>;
@@ -183,4 +183,4 @@ TEST(PartitionsConf, StopsAtItsLimits) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::partitions_conf_test

@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-namespace cm {
+namespace cm::prober_test {
 namespace {
 
 constexpr std::uint32_t own_qps = 4;
@@ -160,4 +160,4 @@ TEST(PulseWatch, OnlyALongGapInTheNumbersIsACut) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::prober_test

@@ -6,7 +6,7 @@
 
 #include "node_samples.hpp"
 
-namespace cm::samples {
+namespace cm::samples::queue_layout_test {
 namespace {
 
 class Queues : public testing::Test {
@@ -89,4 +89,4 @@ TEST_F(Queues, FitTheirShareAndNeverOverlap) {
 }
 
 }  // namespace
-}  // namespace cm::samples
+}  // namespace cm::samples::queue_layout_test

@@ -7,7 +7,7 @@
 
 #include "mesh/plan/layout.hpp"
 
-namespace cm {
+namespace cm::rails_test {
 namespace {
 
 struct HeldPort {
@@ -123,4 +123,4 @@ TEST(Rails, AnActivePortThatWasLeftOutIsAWarningUnlessTheUserChose) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::rails_test

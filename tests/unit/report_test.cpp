@@ -11,7 +11,7 @@
 #include "report/saved_run.hpp"
 #include "run/whole_file.hpp"
 
-namespace cm {
+namespace cm::report_test {
 namespace {
 
 #define EXPECT_HAS(text, part) EXPECT_PRED_FORMAT2(testing::IsSubstring, part, text)
@@ -363,4 +363,4 @@ TEST(Reports, OpenEveryRunThatAReleaseHasSaved) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::report_test

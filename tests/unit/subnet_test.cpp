@@ -7,7 +7,7 @@
 
 #include "diagnosis/subnet.hpp"
 
-namespace cm {
+namespace cm::subnet_test {
 namespace {
 
 constexpr std::size_t header_size = 56;
@@ -137,4 +137,4 @@ TEST(SubnetDiagnosis, PathSmallerThanThePort) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::subnet_test

@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-namespace cm {
+namespace cm::switch_ports_test {
 namespace {
 
 std::string switches_in(const std::string& interfaces) {
@@ -34,4 +34,4 @@ TEST(Lldp, OtherTextGivesNothing) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::switch_ports_test

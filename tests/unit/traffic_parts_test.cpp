@@ -8,7 +8,7 @@
 
 #include "memory_network.hpp"
 
-namespace cm {
+namespace cm::traffic_parts_test {
 namespace {
 
 using memory::Bytes;
@@ -279,4 +279,4 @@ TEST(JudgeFlows, OverrunIsBlamedOnlyForAllOfTheLoss) {
 }
 
 }  // namespace
-}  // namespace cm
+}  // namespace cm::traffic_parts_test

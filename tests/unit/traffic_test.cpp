@@ -6,7 +6,7 @@
 #include "memory_network.hpp"
 #include "traffic/lag.hpp"
 
-namespace cm::memory {
+namespace cm::memory::traffic_test {
 namespace {
 
 constexpr TrafficPlan timed{.duration = 2s, .rate = 200};
@@ -450,4 +450,4 @@ TEST(Exchange, EndsAndIsHonestUnderRandomLoss) {
 }
 
 }  // namespace
-}  // namespace cm::memory
+}  // namespace cm::memory::traffic_test

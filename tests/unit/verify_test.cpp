@@ -4,7 +4,7 @@
 
 #include "node_samples.hpp"
 
-namespace cm::samples {
+namespace cm::samples::verify_test {
 namespace {
 
 class Verify : public testing::Test {
@@ -212,4 +212,4 @@ TEST(AgreedMtu, IsStocksDefaultWithStockAndTheLargestCommonOneWithOurs) {
 }
 
 }  // namespace
-}  // namespace cm::samples
+}  // namespace cm::samples::verify_test
