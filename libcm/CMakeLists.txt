@@ -7,7 +7,10 @@ set_target_properties(cm_internal PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBI
 
 if(CMKIT_FUZZ)
   # What -fsanitize=fuzzer-no-link adds, in the form that can share a precompiled header with other code.
-  target_compile_options(cm_internal PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
+  target_compile_options(cm_internal PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
+  if(CMKIT_FUZZ_COMPARISONS)
+    target_compile_options(cm_internal PRIVATE -fsanitize-coverage=trace-cmp)
+  endif()
 endif()
 
 foreach(area core device node provider traffic inspect diagnosis run report mesh watch)

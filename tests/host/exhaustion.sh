@@ -35,7 +35,7 @@ test_report_of_a_run_too_large_for_memory_says_so() {
 }
 
 # Each limit stops it at another call, from the first QP to the last prober.
-test_mesh_names_the_descriptor_limit() {
+long_mesh_names_the_descriptor_limit() {
   local limit mesh=(fabcheck mesh -P ip --hosts '127.0.0.[1-2]' --json)
   for limit in 12 20 28 32; do
     start member "${mesh[@]}" --self 127.0.0.2

@@ -32,7 +32,7 @@ test_udp_does_not_pass_by_way_of_another_rail() {
   expect_error leader peer_unreachable 'from one rail to another'
 }
 
-test_swapped_cables_whatever_arp_does() {
+long_swapped_cables_whatever_arp_does() {
   local settings host
   make_switched_rails
   plug r0_2 sw1

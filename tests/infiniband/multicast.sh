@@ -3,7 +3,7 @@
 
 check=multicast
 
-test_groups_joins_and_leaves() {
+long_groups_joins_and_leaves() {
   mesh 0 --groups 10
   expect_findings leader
   expect_json leader '.endpoints[] | .groups_carried == 10 and .join_delay_ms > 0 and has("leave_delay_ms")'

@@ -104,7 +104,7 @@ test_leak_through_the_default_partition() {
   expect_json leader '[.partitions[].apart.proven] == [1, 2]'
 }
 
-test_a_dead_port_is_named_and_not_proven_apart() {
+long_a_dead_port_is_named_and_not_proven_apart() {
   inject cable_pulled
   mesh 1
   expect_findings leader 'error port_down node2'

@@ -74,7 +74,7 @@ long_port_down() {
   done
 }
 
-test_two_faults_at_once() {
+long_two_faults_at_once() {
   inject no_ucm port_down
   diagnose 1 'no_device_node port_down' 198.18.0.1
 }
@@ -88,7 +88,7 @@ test_no_rdma_nic() {
   expect_said 'fix: .*198.18.9.2 on nic9'
 }
 
-test_two_nics() {
+long_two_nics() {
   inject two_nics
   diagnose 0 overlapping_subnets
   diagnose 0 overlapping_subnets 198.18.0.1 -b 198.18.0.2

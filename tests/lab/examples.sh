@@ -25,7 +25,7 @@ check_mtu() {
   finish third "$1"
 }
 
-test_check_mtu_finds_a_small_switch_port() {
+long_check_mtu_finds_a_small_switch_port() {
   give_guests_the_examples
   check_mtu 0
   expect_equal "$(grep -Ecx 'node. -> node.: 1024' leader.out)" 6

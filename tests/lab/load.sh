@@ -3,7 +3,7 @@
 # is only a warning.
 source "$checkout/tests/support/lab_mesh.sh"
 
-test_delay() { under delay --only ud -- 'warning high_latency node2'; }
+long_delay() { under delay --only ud -- 'warning high_latency node2'; }
 test_dscp_rewrite() { under dscp_rewrite --only ud --tos 104 -- 'error class_rewritten node2'; }
 
 test_healthy_under_load() {

@@ -109,7 +109,7 @@ test_receiver_rejoins_after_a_link_flap() {
   expect_json receiver 'any(.findings[]; .cause == "port_down" and .severity == "warning")'
 }
 
-test_sender_rejoins_after_a_link_flap() {
+long_sender_rejoins_after_a_link_flap() {
   flap_between 1 2
   expect_json sender 'any(.findings[]; .cause == "port_down" and .severity == "warning") and .flows[0].lost > 100'
 }

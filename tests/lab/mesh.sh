@@ -48,7 +48,7 @@ long_dev_perm() { prefix=$AS_NOBODY under dev_perm -- 'error permission_denied n
 long_no_provider() { under no_provider -- 'error no_driver node2'; }
 long_port_down() { under port_down -- 'error port_down node2'; }
 long_two_nics() { under two_nics -- 'warning overlapping_subnets node2' 'warning untested'; }
-test_two_faults() { under 'mcast_drop switch_mtu' -- 'error multicast_blocked node2' 'error path_mtu node2'; }
+long_two_faults() { under 'mcast_drop switch_mtu' -- 'error multicast_blocked node2' 'error path_mtu node2'; }
 
 long_mcast_drop_from() { under mcast_drop_from -- 'error multicast_blocked node2'; }
 long_light_loss() { under light_loss -- 'error loss node2'; }

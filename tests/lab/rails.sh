@@ -42,7 +42,7 @@ long_the_expected_number_of_rails() {
   expect_findings leader 'error rail_missing node1 node2 node3'
 }
 
-test_swapped_cables() {
+long_swapped_cables() {
   under 'second_rail swapped_cables' --rails all -- 'error miswired node2'
   expect_error leader miswired 'Swap the cables of node2/rxe0 \(eth0\) and node2/rxe1 \(eth2\)'
 }
@@ -50,7 +50,7 @@ test_swapped_cables() {
 long_swapped_cables_where_arp_is_strict() {
   at_exit on 2 'echo 0 >/proc/sys/net/ipv4/conf/all/arp_ignore'
   on 2 'echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore'
-  test_swapped_cables
+  long_swapped_cables
 }
 
 long_duplicate_address() {

@@ -72,7 +72,7 @@ test_installed_tree_can_move() {
 }
 
 # Not among the host tests, because a sanitizer cannot run under a limit on its address space.
-test_report_fits_a_large_run_in_memory_or_says_so() {
+long_report_fits_a_large_run_in_memory_or_says_so() {
   jq -c '.flows[0] as $flow | .flows = [range(176000) | $flow + {from: "n\(. % 420)", to: "n\(. / 420 | floor)"}]' \
     "$checkout/tests/fixtures/runs/made-up-three-hosts.json" >large.json
   run text 1 prlimit --as=$((256 << 20)) fabcheck report large.json
