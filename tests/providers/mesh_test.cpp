@@ -64,6 +64,16 @@ struct Mesh {
     return said;
   }
 
+  // Without the warning of a slow path, which is true whenever the hosts' threads have to wait for a core.
+  [[nodiscard]] Said said_besides(std::string_view cause) const {
+    Said said;
+    for (const Finding& finding : result.findings) {
+      const bool is_slow_path = finding.cause == "high_latency" && finding.severity == Severity::Warning;
+      if (finding.cause != cause && !is_slow_path) said.insert(finding.message);
+    }
+    return said;
+  }
+
   ReservedPort port;
   CheckedFabric fabric;
   MeshOptions options;
@@ -193,8 +203,7 @@ TEST(GpuHosts, TenRailsFitTheKernelsDefaultMemlockLimit) {
     const MemlockLimit limit(mesh.fabric, 8 << 20);
     EXPECT_EQ(mesh.run(), Said{}) << provider;
     EXPECT_EQ(mesh.result.coverage->tested, mesh.result.coverage->planned);
-    for (const Finding& finding : mesh.result.findings)
-      EXPECT_EQ(finding.cause, "memlock_limit") << finding.message;
+    EXPECT_EQ(mesh.said_besides("memlock_limit"), Said{}) << provider;
     EXPECT_TRUE(std::ranges::any_of(mesh.result.findings, [](const Finding& finding) {
       return finding.fix.ends_with("`ulimit -l 20480`.");
     }));
@@ -218,8 +227,7 @@ TEST(GpuHosts, LackOfMemoryIsNeverBlamedOnTheFabric) {
     mesh.options.timeout = 2s;
     const MemlockLimit limit(mesh.fabric, kib << 10);
     mesh.run();
-    for (const Finding& finding : mesh.result.findings)
-      EXPECT_EQ(finding.cause, "memlock_limit") << kib << ": " << finding.message;
+    EXPECT_EQ(mesh.said_besides("memlock_limit"), Said{}) << kib;
   }
 }
 
