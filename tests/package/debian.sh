@@ -57,8 +57,9 @@ test_installs_beside_the_stock_tools() {
 # This builds the last commit, not the files of the checkout. Compiling each source alone shows a missing #include.
 long_builds_from_a_git_url() {
   run clone 0 git clone "file://$checkout" source
-  run configure 0 cmake -S source -B source/build -DBUILD_TESTING=OFF -DCMKIT_UNITY=OFF
-  patience=1100 run build 0 cmake --build source/build --parallel "$(nproc)"
+  # Other builds cover the optimiser, and compiling each source apart is slow enough without it.
+  run configure 0 cmake -S source -B source/build -DBUILD_TESTING=OFF -DCMKIT_UNITY=OFF -DCMAKE_BUILD_TYPE=None
+  patience=2200 run build 0 cmake --build source/build --parallel "$(nproc)"
   run install 0 cmake --install source/build --prefix "$scratch/prefix"
   package source/build
   start_system
