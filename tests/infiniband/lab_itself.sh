@@ -23,7 +23,8 @@ test_opensm_is_not_among_the_packages_to_install() {
 # What a fault can change.
 describe_lab() {
   lab link
-  on 2 'cd /sys/class/infiniband/softib0/ports/1; cat state rate; grep -hv 0x0000 pkeys/* | sort; ip -4 -brief address'
+  on 2 'cd /sys/class/infiniband/softib0/ports/1; cat state rate; grep -hv 0x0000 pkeys/* | sort; ip -4 -brief address
+    ls /etc/libibverbs.d; stat -c "%a %n" /dev/infiniband/*'
   on 1 'pgrep -a opensm | cut -d" " -f2-'
 }
 
