@@ -40,9 +40,11 @@ Draft decode_join(int error_number, const std::string& group, const Port* port) 
                  fmt::format("The subnet manager did not answer the join of {}.", group),
                  "Run `fabcheck subnet`.");
   }
+  // The kernel says this to sound ports too, when a new subnet manager has them register again.
   if (error_number == ENETRESET) {
     return error(cause::outage, "The membership of the group was lost.",
-                 "Look for a link flap or a restart of the subnet manager.");
+                 "Look for a link flap or a restart of the subnet manager.")
+        .likely();
   }
   if (error_number == EINVAL && is_infiniband(port)) {
     return error(cause::join_refused, fmt::format("The subnet administrator refused the join of {}.", group),

@@ -189,7 +189,9 @@ TEST(Recovery, GivesUpWithTheFirstCause) {
   pair.fabric.refuse(CmStep::Join);
   pair.fabric.lose_memberships("dev0");
   ASSERT_TRUE(pair.eventually([&] { return pair.node->has_ended(); }));
-  EXPECT_EQ(pair.outcome(), "outage");
+  ASSERT_EQ(pair.outcome(), "outage");
+  // The subnet manager may be to blame.
+  EXPECT_EQ(pair.node->findings().front().confidence, Confidence::Likely);
 }
 
 TEST(GroupMtu, IsCheckedBeforeTheJoinOrForANewGroupAfterIt) {
