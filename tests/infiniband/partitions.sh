@@ -128,8 +128,7 @@ long_twenty_healthy_runs() {
   done
 }
 
-# More than one wave of QPs.
-# As many as the 32 slots of the lab's adapters hold.
+# The lab's adapters have 32 slots, which is one partition more than a wave of QPs takes.
 long_many_partitions() {
   { usual_conf && printf 'P=%d : ALL=limited, SELF=full;\n' {16..43}; } | tee many.conf | put_plan
   lab sm load many.conf
