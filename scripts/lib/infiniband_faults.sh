@@ -84,7 +84,7 @@ change_fault_links() {
 
 check_fault_fits() {
   case $1 in
-    *uplink* | link_mtu) link | grep -q '^leaf2:10' || die "$1 needs two leaves or more" ;;
+    *uplink* | link_mtu) grep -q '^leaf2:10' <<<"$(link)" || die "$1 needs two leaves or more" ;;
   esac
 }
 

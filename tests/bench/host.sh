@@ -8,7 +8,7 @@ programs=$CMKIT_BIN/../tests/bench
 patience=300
 
 # Each sends for 3 s; the figure is what the receiver got, over that time.
-has_joined() { in_host 2 ip maddress show dev eth0 | grep -q 239.1.1.1; }
+has_joined() { grep -q 239.1.1.1 <<<"$(in_host 2 ip maddress show dev eth0)"; }
 sockperf_rate() {
   start receiver in_host 2 sockperf sr -i 239.1.1.1 -p 11111
   eventually has_joined

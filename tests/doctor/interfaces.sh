@@ -41,5 +41,5 @@ test_wrong_usage() {
   run doctor 2 fabcheck doctor -Y 0x8001
   run doctor 2 fabcheck doctor -d rxe0:0
   run info 2 fabcheck info --attr colour
-  cat doctor.{out,err} info.{out,err} | grep -q 'They are device, port, .*active_mtu'
+  grep -q 'They are device, port, .*active_mtu' doctor.{out,err} info.{out,err}
 }

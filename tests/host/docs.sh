@@ -34,7 +34,7 @@ test_every_flag_is_in_the_manual() {
   [[ ! -e missing ]] || fail "the manual lacks: $(<missing)"
 }
 
-require_examples() { grep -A1 '^Examples:' help.out | grep -Fq "  $1" || fail "$1 --help has no example"; }
+require_examples() { grep -Fq "  $1" <<<"$(grep -A1 '^Examples:' help.out)" || fail "$1 --help has no example"; }
 
 test_every_help_has_examples() { each_help require_examples; }
 

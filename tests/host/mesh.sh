@@ -120,7 +120,7 @@ test_absent_hosts() {
 # talk BYTES: sends a printf format to the leader's control port from host 3, and stays connected.
 # shellcheck disable=SC2016
 talk() { in_host 3 bash -c 'exec 3<>/dev/tcp/198.18.0.1/7176 && printf "$0" >&3 && echo sent && exec sleep 600' "$1"; }
-listens() { in_host 1 ss -ltn | grep -q :7176; }
+listens() { grep -q :7176 <<<"$(in_host 1 ss -ltn)"; }
 
 test_the_control_port_shrugs_off_strangers() {
   local options=(-P ip --json --hosts '198.18.0.[1-2]' --run-id ours) bytes option count=0

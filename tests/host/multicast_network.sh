@@ -113,7 +113,7 @@ test_a_join_takes_until_the_first_datagram() {
   expect_json receiver '.flows[0] | .lost == 0 and .join_ms >= 1200 and .join_delay_ms >= 1200'
 }
 
-is_member() { bridge mdb show | grep -q "port p2 grp $1"; }
+is_member() { grep -q "port p2 grp $1" <<<"$(bridge mdb show)"; }
 
 # snooping_passes_only_members IGMP_VERSION GROUP PREFIX [SOURCE]: host 1 sends, and so does host 3; 2 joins.
 snooping_passes_only_members() {

@@ -57,4 +57,4 @@ long_a_snooping_switch_learns_the_source() {
   expect_delivered receiver 1 10
 }
 in_switch() { ip netns exec "${LAB_NAME:-cmkit-lab}" "$@"; }
-switch_knows_the_source() { in_switch bridge mdb show | grep -q "port p2 grp $GROUP src 198.18.0.1"; }
+switch_knows_the_source() { grep -q "port p2 grp $GROUP src 198.18.0.1" <<<"$(in_switch bridge mdb show)"; }

@@ -147,3 +147,17 @@ test_each_source_of_a_suite_has_its_own_namespace() {
   expect_kept tests_without_their_own_namespace
   expect_caught tests_without_their_own_namespace tests/unit/planted_test.cpp 'namespace cm {'
 }
+
+# grep -q leaves at its first match. If the writer has more to say it dies of SIGPIPE, and pipefail then turns the match
+# into a failure, now and again. The shell of a guest, or of sh -c, has no pipefail.
+pipes_that_end_early() {
+  grep -rnP '^(?!.*\b(on \d+|sh -c) ).*[^|]\| *grep -\w*q' scripts packaging tests --exclude=sources.sh ||
+    (($? == 1)) || echo "cannot search the scripts"
+}
+
+test_no_script_pipes_into_a_grep_that_leaves_early() {
+  cp -r "$checkout"/{scripts,packaging,tests} .
+  expect_kept pipes_that_end_early
+  expect_caught pipes_that_end_early scripts/planted 'link | grep -q leaf2 || die'
+  expect_caught pipes_that_end_early tests/host/planted.sh 'json run .fix | grep -Eq opensm'
+}

@@ -23,6 +23,6 @@ switch_prunes() {
 
 # expect_check NAME PATTERN: leader's line of that name is "RESULT: FIGURE".
 expect_check() {
-  json leader ".checklist[] | select(.name == \"$1\") | \"\(.result): \(.figure)\"" | grep -Eq -- "$2" ||
+  grep -Eq -- "$2" <<<"$(json leader ".checklist[] | select(.name == \"$1\") | \"\(.result): \(.figure)\"")" ||
     fail "the check $1 does not match /$2/"
 }

@@ -5,7 +5,8 @@
 # The pattern is for its message and fix together.
 expect_error() {
   expect_json "$1" ".result != \"pass\" and (.findings[0] | .severity == \"error\" and .cause == \"$2\" and .fix != \"\")"
-  json "$1" '.findings[0] | .message + " " + .fix' | grep -Eq -- "${3:-}" || fail "$1's finding does not match /$3/"
+  grep -Eq -- "${3:-}" <<<"$(json "$1" '.findings[0] | .message + " " + .fix')" ||
+    fail "$1's finding does not match /$3/"
 }
 
 # expect_causes NAME CAUSES: these findings, in this order, and no other.
