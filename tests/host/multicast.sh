@@ -160,6 +160,8 @@ long_membership_must_outlive_the_timers() {
     expect_check querier "^pass: 198.18.0.254, IGMPv$version, every 2 s"
     expect_check membership "^pass: soaked for (8|9|1.) s; the querier's timers take 5 s"
   done
+  # Under version 2 a host repeats its join up to 10 s later, which would renew so short a membership.
+  in_host 3 sysctl -qw net.ipv4.conf.eth0.igmpv2_unsolicited_report_interval=100
   nft -f - <<<'table bridge unasked { chain queries { type filter hook output priority 0
     oifname p3 ip protocol igmp drop; }; }'
   multicast 3 1 --duration auto --groups 3
