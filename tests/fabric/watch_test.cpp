@@ -1,6 +1,7 @@
 // The events of a watch on a simulated fabric.
 #include <fmt/ranges.h>
 
+#include "core/cause.hpp"
 #include "expectations.hpp"
 #include "mesh/plan/watch/beat_ledger.hpp"
 #include "support/fabric/watch_simulation.hpp"
@@ -77,6 +78,36 @@ TEST(SmallFabric, AWatchJudgesTheStreamsOfOneCutTogether) {
   EXPECT_EQ(cuts_among({2010, 1930, 1850, 0}), (std::vector{true, true, true, false}));
   // An older cut does not hasten the first stream of a new one.
   EXPECT_EQ(cuts_among({9000, 1700, 1620}), (std::vector{true, false, false}));
+}
+
+// For a while only one stream is known to be back, and alone it could be the fault of either end.
+TEST(SmallFabric, AWatchDoesNotBlameTheFirstPeerThatHearsAHostAgain) {
+  WatchSimulation watch({.hosts_a_leaf = 4}, 1, 1s);
+  watch.plant({.host = 0, .direction = FromHosts, .from = 11s, .until = 20s});
+  watch.plant({.host = 0, .direction = ToHosts, .from = 11s, .until = 23s});
+  for (const std::uint32_t host : {2, 3}) watch.pause(host, 19s, 23s);
+  const Changes changes = watch.run_until(50s);
+  EXPECT_EQ(story_of(changes), one_event("outage h0")) << messages_of(changes);
+}
+
+// Whom a cut from h1 to h2 is raised against, while an outage that names `places` is open.
+Names raised_beside(const Names& places, const decltype(Sighting::paths)& paths) {
+  const TimePoint now = TimePoint() + 1000s;
+  const auto outage_on = [](const Names& hosts) { return error(cause::outage, "cut", "mend").on(hosts); };
+  EventBook book("test", 1s);
+  book.update({.sightings = {{.finding = outage_on(places), .episode = {now, now}, .paths = paths}}}, now);
+  book.take_changes();
+  const Sighting cut{.finding = outage_on({"h1", "h2"}), .episode = {now, now}, .paths = {{"h1", "h2"}}};
+  book.update({.sightings = {cut}}, now + 1s);
+  const std::vector<EventChange> changes = book.take_changes();
+  return changes.empty() ? Names() : changes.front().event.finding.hosts;
+}
+
+TEST(SmallFabric, AWatchLetsOnlyAFaultAtOneOfItsEndsExplainAPath) {
+  EXPECT_EQ(raised_beside({"h1"}, {}), Names{});
+  EXPECT_EQ(raised_beside({"h2"}, {}), Names{});
+  EXPECT_EQ(raised_beside({"h0"}, {}), (Names{"h1", "h2"}));
+  EXPECT_EQ(raised_beside({"h0", "h1"}, {{"h0", "h1"}}), Names{"h2"});
 }
 
 TEST(SmallFabric, AWatchTakesNoPauseForAFault) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 namespace cm {
 namespace {
 
@@ -175,6 +177,7 @@ void EventBook::update(Interval interval, TimePoint now) {
 
 void EventBook::take(const Sighting& sighting, TimePoint now, Findings& doubts) {
   Finding rest = sighting.finding;
+  auto paths = sighting.paths;
   bool is_known = false;
   const bool is_local = sighting.standing == Sighting::Standing::Local;
   for (Entry& entry : open_) {
@@ -182,6 +185,10 @@ void EventBook::take(const Sighting& sighting, TimePoint now, Findings& doubts) 
     is_known = true;
     rest = without_places(std::move(rest),
                           [&](const std::string& place) { return covers(entry.finding, place); });
+    // A fault at one end of a path explains it, and leaves nothing against the other.
+    std::erase_if(paths, [&](const auto& path) {
+      return !entry.is_of_paths && (covers(entry.finding, path.first) || covers(entry.finding, path.second));
+    });
     // The beats show the end of a cut a little before the hosts have called again.
     const Episode& latest = entry.latest;
     if (latest.is_timed && latest.has_ended && !sighting.episode.has_ended &&
@@ -204,8 +211,16 @@ void EventBook::take(const Sighting& sighting, TimePoint now, Findings& doubts) 
     std::tie(entry.finding.message, entry.finding.evidence) = std::tie(seen.message, seen.evidence);
     if (entry.finding.links.empty()) entry.finding.links = seen.links;
   }
+  if (is_known && !sighting.paths.empty()) {
+    std::set<std::string> ends;
+    for (const auto& [from, to] : paths) {
+      ends.insert(from);
+      ends.insert(to);
+    }
+    rest = without_places(std::move(rest), [&](const std::string& place) { return !ends.contains(place); });
+  }
   if (!is_known || (!is_local && !places_of(rest).empty()))
-    raise({rest, sighting.episode, sighting.standing}, now, doubts);
+    raise({rest, sighting.episode, sighting.standing, paths}, now, doubts);
 }
 
 void EventBook::raise(const Sighting& sighting, TimePoint now, Findings& doubts) {
@@ -224,6 +239,7 @@ void EventBook::raise(const Sighting& sighting, TimePoint now, Findings& doubts)
   Entry& entry = open_.emplace_back(Entry{
       {fmt::format("{}-{}", name_, ++raised_), sighting.finding, sighting.episode.began, sighting.episode}});
   entry.is_local = sighting.standing == Local;
+  entry.is_of_paths = !sighting.paths.empty();
   entry.last_sighted = now;
   entry.hold = usual_hold();
   // The third time in a row it is taken to flap, and stays open across pauses twice as long as its last.

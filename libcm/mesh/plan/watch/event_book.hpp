@@ -27,6 +27,8 @@ struct Sighting {
   Finding finding;
   Episode episode;
   Standing standing = Standing::Certain;
+  /// Where the finding names ports only as the ends of paths, of which either may be at fault: those ends.
+  std::vector<std::pair<std::string, std::string>> paths;
 };
 
 struct WatchEvent {
@@ -81,6 +83,7 @@ class EventBook {
   struct Entry : WatchEvent {
     bool is_printed = false;
     bool is_local = false;
+    bool is_of_paths = false;     ///< It names ports only as their ends.
     bool is_unconfirmed = false;  ///< Only an earlier leader has seen it.
     bool is_twin = false;         ///< Another leader's event for a fault that this one has too.
     Duration hold{};              ///< How long it must be gone before it is cleared.

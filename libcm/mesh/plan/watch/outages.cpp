@@ -48,6 +48,16 @@ Episode episode_of(const Suspect& suspect, const PairSet& affected, const CutsBy
   return starts.empty() ? any : Episode{median_of(starts), median_of(ends), any.has_ended, true};
 }
 
+Sighting sighting_of(const Survey& survey, const Suspect& suspect, const PairSet& affected,
+                     const CutsByPair& cuts) {
+  Sighting sighting{.episode = episode_of(suspect, affected, cuts)};
+  if (suspect.scope != Suspect::Scope::Pairs) return sighting;
+  suspect.pairs_of(affected).for_each([&](std::uint32_t from, std::uint32_t to) {
+    sighting.paths.emplace_back(survey.endpoints[from].endpoint.name, survey.endpoints[to].endpoint.name);
+  });
+  return sighting;
+}
+
 // For cuts that overlap in time. The streams that got through meanwhile clear the other ports.
 void sight_together(const WatchEvidence& evidence, const Suspects& suspects, const Trial& trial,
                     const CutsByPair& cuts, std::vector<Sighting>& sightings) {
@@ -67,10 +77,11 @@ void sight_together(const WatchEvidence& evidence, const Suspects& suspects, con
         standing.way.trial == trial && got_through ? pair_of(evidence.fabric, standing.way) : std::nullopt;
     if (pair) tested.add(pair->first, pair->second);
   }
-  std::vector<Episode> episodes;
+  const std::size_t first = sightings.size();
   Findings findings;
   const auto wording = [&](const Suspect& suspect, const std::string& place) {
-    const Episode& episode = episodes.emplace_back(episode_of(suspect, affected, cuts));
+    const Episode& episode =
+        sightings.emplace_back(sighting_of(evidence.survey, suspect, affected, cuts)).episode;
     const std::string link = link_state_of(evidence.fabric, suspect, episode);
     const std::string what = trial == Trial{} ? "Nothing" : "No " + name_of(trial);
     const bool on_infiniband =
@@ -91,7 +102,7 @@ void sight_together(const WatchEvidence& evidence, const Suspects& suspects, con
   };
   suspects.accuse({affected, tested, PairSet(evidence.fabric.size()), Reach::Every}, wording, findings);
   for (std::size_t at = 0; at < findings.size(); ++at)
-    sightings.push_back({std::move(findings[at]), episodes[at]});
+    sightings[first + at].finding = std::move(findings[at]);
 }
 
 struct Absence {
