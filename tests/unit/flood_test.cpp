@@ -10,6 +10,7 @@
 #include "core/owned.hpp"
 #include "diagnosis/host_faults.hpp"
 #include "inspect/ethernet.hpp"
+#include "mesh/member/spare_processor.hpp"
 #include "traffic/flood_counter.hpp"
 
 namespace cm::flood_test {
@@ -178,6 +179,13 @@ TEST(Ethernet, PausesAndFecAreRead) {
   EXPECT_EQ(fec.fec, "RS");
   ASSERT_EQ(fec.counters.size(), 1);
   EXPECT_TRUE(fec.counters[0].is_error && fec.counters[0].value == 3);
+}
+
+// Guests on soft-RoCE are idle for up to 55% of a flood that nothing but they hold back, and for 70% or more
+// behind a shaper.
+TEST(SoftwareAdapter, AHostThatIsHalfIdleMayStillBeTheLimit) {
+  EXPECT_FALSE(had_processor_to_spare(0.55 * 0.8, 0.8));
+  EXPECT_TRUE(had_processor_to_spare(0.7 * 0.8, 0.8));
 }
 
 TEST(Flapping, IsOftenAndMoreThanSettingUpExplains) {

@@ -4,6 +4,7 @@
 
 #include "device/machine_limits.hpp"
 #include "device/quirks.hpp"
+#include "mesh/member/spare_processor.hpp"
 
 namespace cm {
 namespace {
@@ -118,11 +119,11 @@ void HostLoad::await_floods(const control::CountLoad& terms) {
 }
 
 bool HostLoad::lacks_processor(std::size_t rail) const {
-  constexpr double least_spare = 0.3;  // Of one processor.
   const std::optional<Port>& port = rails_[rail].port->site().rdma_port;
   const std::optional<double> idle = idle_seconds();
   return rails_[rail].port->abilities().rdma && port && quirks_of(*port).is_software && idle &&
-         idle_before_ && *idle - *idle_before_ < least_spare * to_seconds(Clock::now() - pass_began_);
+         idle_before_ &&
+         !had_processor_to_spare(*idle - *idle_before_, to_seconds(Clock::now() - pass_began_));
 }
 
 }  // namespace cm
